@@ -1,0 +1,1 @@
+//! Sparse conic standard form of svmfp models, solved by Clarabel.

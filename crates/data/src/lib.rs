@@ -1,0 +1,1 @@
+//! Tables and matrices from files, bound to a model's inputs.

@@ -1,0 +1,1 @@
+//! Symbolic duals and fractional-program reformulations of svmfp models.

@@ -1,0 +1,1 @@
+//! A problem joined with data: the evaluator of svmfp expressions.

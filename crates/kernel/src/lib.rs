@@ -1,0 +1,5 @@
+//! Gram operators: vectorised kernel products, storage and factorisation.
+
+mod points;
+
+pub use points::{Points, SparseRows};

@@ -1,0 +1,1 @@
+//! The svmfp modelling language: parser, checks and printers.

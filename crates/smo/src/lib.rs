@@ -1,0 +1,1 @@
+//! Decomposition and linear-kernel solvers for box problems.

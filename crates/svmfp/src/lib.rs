@@ -1,0 +1,1 @@
+//! Compile, solve and certify margin models written as a primal.

@@ -1,0 +1,182 @@
+//! LIBSVM files: lines of `label index:value …`, with optional `qid:` and `#` comments.
+
+use super::extend;
+use super::number::{self, Mark, Tolerance};
+use super::text::{Block, Text, whole_lines};
+use crate::{Cause, Matrix, Result, SparseRows, limits};
+
+/// The rows of a file, with the indices as written.
+#[derive(Default)]
+pub(crate) struct Rows {
+    /// NaN where a line has no label.
+    pub labels: Vec<f64>,
+    /// The number of entries in each row.
+    lengths: Vec<u32>,
+    indices: Vec<u32>,
+    values: Vec<f64>,
+    has_index_zero: bool,
+    /// One more than the largest index.
+    end: u32,
+}
+
+/// Whether most of the first lines that have several words go on with `index:value`.
+pub(super) fn recognise(sample: &str) -> bool {
+    let is_pair = |word: &str| {
+        word.split_once(':').is_some_and(|(index, value)| {
+            (index == "qid" || index.parse::<u128>().is_ok()) && !value.contains([':', ';', ','])
+        })
+    };
+    let vote = |line: &str| {
+        let mut words = line.split_ascii_whitespace().take_while(|word| !word.starts_with('#')).take(3).peekable();
+        let first = words.next()?;
+        if words.peek().is_none() { is_pair(first).then_some(true) } else { Some(words.any(is_pair)) }
+    };
+    let votes: Vec<bool> = sample.lines().filter_map(vote).take(32).collect();
+    votes.first() == Some(&true) && 2 * votes.iter().filter(|&&vote| vote).count() >= votes.len()
+}
+
+/// Parses a file, tolerating what is given in place of its labels and of its features' values.
+pub(crate) fn read(text: Text, labels: Tolerance, features: Tolerance) -> Result<Rows> {
+    let mut all = Rows::default();
+    text.parse(whole_lines, |block| parse(block, labels, features), |part| all.append(&part))?;
+    if all.labels.is_empty() { Err(Cause::Empty.into()) } else { Ok(all) }
+}
+
+fn parse(block: &Block, labels: Tolerance, features: Tolerance) -> Result<Rows> {
+    let entries = memchr::memchr_iter(b':', block.text.as_bytes()).count();
+    let mut rows =
+        Rows { indices: Vec::with_capacity(entries), values: Vec::with_capacity(entries), ..Rows::default() };
+    let mut rest = block.text.as_str();
+    for number in block.first_line.. {
+        if rest.is_empty() {
+            break;
+        }
+        let line;
+        (line, rest) = rest.split_at(memchr::memchr(b'\n', rest.as_bytes()).map_or(rest.len(), |at| at + 1));
+        rows.parse_line(line, labels, features).map_err(|cause| cause.at_line(number))?;
+    }
+    Ok(rows)
+}
+
+/// The first word of a line, which is empty at a comment, and what follows it.
+fn split_word(text: &str) -> (&str, &str) {
+    let text = text.trim_ascii_start();
+    text.split_at(text.bytes().take_while(|&byte| !byte.is_ascii_whitespace() && byte != b'#').count())
+}
+
+/// A space and then `index:value`, as nearly every entry is written: index, value and length.
+#[inline(always)]
+fn plain_pair(bytes: &[u8]) -> Option<(u32, f64, usize)> {
+    let (mut index, mut at) = (0, 1);
+    while at < 10
+        && let digit @ b'0'..=b'9' = *bytes.get(at)?
+    {
+        index = 10 * index + u32::from(digit - b'0');
+        at += 1;
+    }
+    if bytes[0] != b' ' || at == 1 || bytes.get(at) != Some(&b':') {
+        return None;
+    }
+    let (value, length) = number::leading(&bytes[at + 1..])?;
+    let length = at + 1 + length;
+    bytes.get(length)?.is_ascii_whitespace().then_some((index, value, length))
+}
+
+/// Any word after the label: an entry, or nothing for a query identifier.
+fn any_pair(word: &str, tolerance: Tolerance) -> std::result::Result<Option<(u32, f64)>, Cause> {
+    let is_index = |index: &str| !index.is_empty() && index.bytes().all(|byte| byte.is_ascii_digit());
+    match word.split_once(':') {
+        Some(("qid", _)) => Ok(None),
+        Some((index, value)) if is_index(index) && !value.is_empty() => {
+            let index = index.parse().ok().filter(|&index| index <= limits::FEATURE_INDEX);
+            Ok(Some((index.ok_or_else(|| Cause::FeatureIndex(word.into()))?, Mark::Point.read(value, tolerance)?)))
+        }
+        _ => Err(Cause::Pair(word.into())),
+    }
+}
+
+impl Rows {
+    fn parse_line(&mut self, line: &str, labels: Tolerance, features: Tolerance) -> std::result::Result<(), Cause> {
+        let (label, rest) = match split_word(line) {
+            ("", _) => return Ok(()),
+            (word, _) if word.contains(':') => ("", line),
+            split => split,
+        };
+        // A line that is all text is no sample, even where the labels are not needed.
+        self.labels
+            .push(Mark::Point.read(label, if rest.contains(':') { labels } else { labels.min(Tolerance::Missing) })?);
+        let (start, mut at) = (self.indices.len(), 0);
+        loop {
+            while let Some((index, value, length)) = plain_pair(&rest.as_bytes()[at..]) {
+                self.indices.push(index);
+                self.values.push(value);
+                at += length;
+            }
+            let (word, after) = split_word(&rest[at..]);
+            if word.is_empty() {
+                return self.end_row(start);
+            }
+            at = rest.len() - after.len();
+            if let Some((index, value)) = any_pair(word, features)? {
+                self.indices.push(index);
+                self.values.push(value);
+            }
+        }
+    }
+
+    /// Sorts the entries from `start` on, which are one row.
+    fn end_row(&mut self, start: usize) -> std::result::Result<(), Cause> {
+        let (indices, values) = (&mut self.indices[start..], &mut self.values[start..]);
+        if !indices.is_sorted_by(|a, b| a < b) {
+            let mut entries: Vec<(u32, f64)> = indices.iter().copied().zip(values.iter().copied()).collect();
+            entries.sort_by_key(|entry| entry.0);
+            if let Some(pair) = entries.windows(2).find(|pair| pair[0].0 == pair[1].0) {
+                return Err(Cause::RepeatedIndex(pair[0].0));
+            }
+            entries.into_iter().enumerate().for_each(|(at, entry)| (indices[at], values[at]) = entry);
+        }
+        self.has_index_zero |= indices.first() == Some(&0);
+        self.end = self.end.max(indices.last().map_or(0, |last| last + 1));
+        self.lengths.push(indices.len() as u32);
+        Ok(())
+    }
+
+    fn append(&mut self, rest: &Self) -> Result<()> {
+        self.has_index_zero |= rest.has_index_zero;
+        self.end = self.end.max(rest.end);
+        extend(&mut self.labels, &rest.labels)?;
+        extend(&mut self.lengths, &rest.lengths)?;
+        extend(&mut self.indices, &rest.indices)?;
+        extend(&mut self.values, &rest.values)
+    }
+
+    /// The index of the first column when this file trains a model.
+    pub fn first_index(&self) -> u32 {
+        u32::from(!self.has_index_zero)
+    }
+
+    /// The features, with `first_index` as column 0 and in at least the given width. If that leaves index 0 without
+    /// a column, it gets a new one after all others.
+    pub fn into_matrix(mut self, first_index: u32, least_width: usize) -> Matrix {
+        let mut width = least_width.max(self.end.saturating_sub(first_index) as usize).max(1);
+        let ends = self.lengths.iter().scan(0, |end, &length| {
+            *end += length as usize;
+            Some(*end)
+        });
+        let starts: Vec<usize> = std::iter::once(0).chain(ends).collect();
+        if first_index == 1 && self.has_index_zero {
+            for row in starts.windows(2).map(|pair| pair[0]..pair[1]).filter(|row| !row.is_empty()) {
+                if self.indices[row.start] == 0 {
+                    self.indices[row.start] = width as u32 + 1;
+                    self.indices[row.clone()].rotate_left(1);
+                    self.values[row].rotate_left(1);
+                }
+            }
+            width += 1;
+        }
+        self.indices.iter_mut().for_each(|index| *index -= first_index);
+        self.indices.shrink_to_fit();
+        self.values.shrink_to_fit();
+        Matrix::Sparse(SparseRows::new((self.lengths.len(), width), starts, self.indices, self.values))
+    }
+}

@@ -1,0 +1,160 @@
+//! The rows of a delimited table.
+
+use super::cells::{Cursor, whole_rows};
+use super::dialect::Dialect;
+use super::number::{Mark, Tolerance};
+use super::text::{Block, Text};
+use super::{Cells, Pick, extend};
+use crate::header::Header;
+use crate::texts::Texts;
+use crate::{Cause, Result, limits};
+
+/// What is wanted of one column.
+#[derive(Clone, Copy, Default)]
+struct Use {
+    /// Its number, with what may stand in place of one.
+    number: Option<Tolerance>,
+    /// Its text, as this one of the text columns.
+    text: Option<usize>,
+    is_feature: bool,
+    /// Whether a bare number with a decimal point is all that is needed.
+    is_plain: bool,
+}
+
+struct Parser<'a> {
+    dialect: &'a Dialect,
+    header: &'a Header,
+    picks: &'a [Pick],
+    uses: Vec<Use>,
+    text_columns: usize,
+}
+
+/// Some consecutive rows.
+struct Part {
+    rows: usize,
+    /// For each pick, row after row.
+    numbers: Vec<Vec<f64>>,
+    texts: Vec<Texts>,
+    /// The rows that start with a word such as "Total": position, line and word.
+    totals: Vec<(usize, usize, String)>,
+}
+
+/// Parses the picked columns, and gives the number of rows.
+pub(super) fn read(text: Text, dialect: &Dialect, header: &Header, picks: &[Pick]) -> Result<(usize, Vec<Cells>)> {
+    let parser = Parser::new(dialect, header, picks);
+    let mut all = parser.empty_part();
+    text.parse(|bytes| whole_rows(bytes, dialect.delimiter), |block| parser.parse(block), |part| all.append(part))?;
+    if let [(row, line, word)] = &all.totals[..]
+        && row + 1 == all.rows
+        && *row > 1
+    {
+        return Err(Cause::Totals(word.clone()).at_line(*line));
+    }
+    let cells = picks.iter().zip(all.numbers).map(|(pick, mut numbers)| {
+        numbers.shrink_to_fit();
+        let texts = pick.texts.iter().filter_map(|&column| parser.uses[column].text);
+        Cells { numbers, texts: texts.map(|slot| all.texts[slot].clone()).collect() }
+    });
+    Ok((all.rows, cells.collect()))
+}
+
+impl<'a> Parser<'a> {
+    fn new(dialect: &'a Dialect, header: &'a Header, picks: &'a [Pick]) -> Self {
+        let (mut uses, mut text_columns) = (vec![Use::default(); header.width()], 0);
+        for pick in picks {
+            for &column in &pick.numbers {
+                let wanted = &mut uses[column];
+                wanted.number = Some(wanted.number.map_or(pick.tolerance, |other| other.min(pick.tolerance)));
+                wanted.is_feature |= pick.features;
+            }
+            for &column in &pick.texts {
+                text_columns += usize::from(*uses[column].text.get_or_insert(text_columns) == text_columns);
+            }
+        }
+        uses.iter_mut().for_each(|wanted| wanted.is_plain = wanted.text.is_none() && dialect.mark == Mark::Point);
+        Self { dialect, header, picks, uses, text_columns }
+    }
+
+    fn empty_part(&self) -> Part {
+        let (numbers, texts) = (vec![Vec::new(); self.picks.len()], vec![Texts::default(); self.text_columns]);
+        Part { rows: 0, numbers, texts, totals: Vec::new() }
+    }
+
+    fn parse(&self, block: &Block) -> Result<Part> {
+        let mut cursor = Cursor::new(&block.text, self.dialect.delimiter, block.first_line);
+        let (mut part, mut row) = (self.empty_part(), vec![0.0; self.uses.len()]);
+        while cursor.next_row() {
+            if cursor.rest().starts_with(b"#") && self.skip_comment(&mut cursor) {
+                continue;
+            }
+            self.parse_row(&mut cursor, &mut row, &mut part)?;
+            for (numbers, pick) in part.numbers.iter_mut().zip(self.picks) {
+                numbers.extend(pick.numbers.iter().map(|&column| row[column]));
+            }
+            part.rows += 1;
+        }
+        Ok(part)
+    }
+
+    /// Skips a line that starts with `#`, unless it may be a row whose first cell does.
+    fn skip_comment(&self, cursor: &mut Cursor) -> bool {
+        let width = self.uses.len();
+        let may_be_row = cursor.clone().cells(width).is_ok_and(|cells| cells.len() == width);
+        let is_comment = cursor.rest().starts_with(b"# ") || !may_be_row;
+        if is_comment {
+            cursor.skip_line();
+        }
+        is_comment
+    }
+
+    #[inline]
+    fn parse_row(&self, cursor: &mut Cursor, row: &mut [f64], part: &mut Part) -> Result<()> {
+        let (line, expected) = (cursor.line, self.uses.len());
+        for (column, (wanted, number)) in self.uses.iter().zip(row).enumerate() {
+            if !cursor.in_row {
+                return Err(Cause::Ragged { found: column, expected }.at_line(line));
+            }
+            *number = match if wanted.is_plain { cursor.plain_number() } else { None } {
+                Some(number) => number,
+                None => self.parse_cell(cursor, column, part)?,
+            };
+        }
+        if cursor.in_row {
+            let extra = cursor.cells(limits::COLUMNS)?;
+            if cursor.in_row || extra.iter().any(|cell| !cell.is_empty()) {
+                return Err(Cause::Ragged { found: expected + extra.len(), expected }.at_line(line));
+            }
+        }
+        Ok(())
+    }
+
+    /// Takes any cell, and gives its number if that is wanted.
+    fn parse_cell(&self, cursor: &mut Cursor, column: usize, part: &mut Part) -> Result<f64> {
+        let (wanted, line) = (self.uses[column], cursor.line);
+        let cell = cursor.cell()?;
+        if column == 0 && ["total", "totals", "grand total", "sum"].iter().any(|word| cell.eq_ignore_ascii_case(word)) {
+            part.totals.push((part.rows, line, cell.to_string()));
+        }
+        if let Some(slot) = wanted.text {
+            part.texts[slot].push(&cell, line);
+        }
+        let Some(tolerance) = wanted.number else { return Ok(0.0) };
+        self.dialect.mark.read(&cell, tolerance).map_err(|cause| {
+            let cause = match cause {
+                Cause::NotANumber(cell) if wanted.is_feature => Cause::TextFeature(cell),
+                cause => cause,
+            };
+            cause.at_line(line).in_column(self.header.name(column))
+        })
+    }
+}
+
+impl Part {
+    fn append(&mut self, rest: Self) -> Result<()> {
+        self.numbers.iter_mut().zip(&rest.numbers).try_for_each(|(all, more)| extend(all, more))?;
+        self.texts.iter_mut().zip(&rest.texts).for_each(|(all, more)| all.append(more));
+        self.totals.extend(rest.totals.into_iter().map(|(row, line, word)| (self.rows + row, line, word)));
+        self.rows += rest.rows;
+        Ok(())
+    }
+}

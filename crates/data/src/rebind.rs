@@ -1,0 +1,75 @@
+//! Finds in another table the columns that an input had in training.
+
+use std::collections::BTreeSet;
+
+use crate::bind::{Binder, Choice, Columns, Request};
+use crate::{Cause, Result};
+
+/// The columns of a request, in the order of training. The user's selection comes first, then names, then positions.
+pub(crate) fn find(
+    binder: &Binder,
+    request: &Request,
+    trained: &Columns,
+    selected: Option<Vec<usize>>,
+) -> Result<Option<Choice>> {
+    let header = binder.header;
+    let by_name = trained.names.iter().map(|name| header.find(name)?.ok_or_else(|| header.no_column(name)));
+    let by_name = (trained.is_named && header.is_named).then(|| by_name.collect::<Result<Vec<_>>>());
+    let is_whole_file = request.file.is_some() && trained.names.len() == 1 && header.width() == 1;
+    let columns = match (selected, by_name) {
+        (Some(selected), Some(Ok(named))) if selected.iter().collect::<BTreeSet<_>>() == named.iter().collect() => {
+            named
+        }
+        (Some(selected), _) => in_trained_order(request, trained, &selected)?,
+        (None, _) if is_whole_file => vec![0],
+        (None, Some(Err(_))) if request.optional => return Ok(None),
+        (None, Some(named)) => named?,
+        (None, None) => match by_position(binder, request, trained) {
+            Some(columns) => columns,
+            None if request.optional => return Ok(None),
+            None => return Err(Cause::Unbound { input: request.name.into(), columns: header.names().to_vec() }.into()),
+        },
+    };
+    Ok(Some(Choice { columns, one_hot: trained.one_hot, is_leftover: false }))
+}
+
+/// Pairs the selected columns with the trained ones. The one-hot columns were moved to the end in training, and
+/// are expected where they stood in the table.
+fn in_trained_order(request: &Request, trained: &Columns, selected: &[usize]) -> Result<Vec<usize>> {
+    let (expected, found) = (trained.positions.len(), selected.len());
+    if found != expected {
+        return Err(Cause::Width { input: request.name.into(), expected, found }.into());
+    } else if trained.one_hot == 0 {
+        return Ok(selected.to_vec());
+    }
+    Ok(ranks(&trained.positions, trained.positions.iter().copied().collect()).map(|rank| selected[rank]).collect())
+}
+
+/// Without names a table is recognised by its width: it has all the columns of training, or all but the targets,
+/// or only those needed.
+fn by_position(binder: &Binder, request: &Request, trained: &Columns) -> Option<Vec<usize>> {
+    let file = |request: &Request| request.trained.map(|binding| binding.file);
+    let fellows = binder.requests.iter().filter(|other| file(other) == file(request));
+    let positions = |optional: bool| -> BTreeSet<usize> {
+        let columns =
+            fellows.clone().filter(|other| other.optional == optional).filter_map(|other| other.trained_columns());
+        columns.flat_map(|columns| columns.positions.iter().copied()).collect()
+    };
+    let (needed, targets, width) = (positions(false), positions(true), binder.header.width());
+    if needed.is_empty() {
+        return None;
+    } else if width == trained.table_width {
+        return Some(trained.positions.clone());
+    }
+    let others =
+        (0..trained.table_width).filter(|column| needed.contains(column) || !targets.contains(column)).collect();
+    let layout =
+        [others, needed].into_iter().find(|layout: &BTreeSet<_>| layout.len() == width && !request.optional)?;
+    Some(ranks(&trained.positions, layout).collect())
+}
+
+/// For each position, the number of smaller ones in the layout.
+fn ranks(positions: &[usize], layout: BTreeSet<usize>) -> impl Iterator<Item = usize> {
+    let sorted: Vec<usize> = layout.into_iter().collect();
+    positions.iter().map(move |position| sorted.partition_point(|other| other < position))
+}

@@ -105,6 +105,11 @@ pub(crate) fn requests<'a>(inputs: &[(&'a str, Kind)], options: &'a Options) -> 
     Ok(inputs.chain(weights).chain(groups).chain(kept).collect())
 }
 
+/// The number that follows a prefix of the given length, with or without an underscore.
+fn trailing_number(name: &str, prefix: usize) -> Option<u64> {
+    name.get(prefix..)?.trim_start_matches('_').parse().ok()
+}
+
 /// The columns of a table that `--drop` and `--one-hot` name.
 pub(crate) struct Marks {
     pub dropped: Vec<bool>,
@@ -200,8 +205,8 @@ impl Binder<'_> {
         (!columns.is_empty()).then_some(Choice { columns, one_hot: one_hot.len(), is_leftover })
     }
 
-    /// The columns `x1`, `x2`, … and `x_…` of an input `x`, without those of an input with a longer name. Among
-    /// several inputs, a column `x` will do as well.
+    /// The columns `x1`, `x2`, … and `x_…` of an input `x` in the order of their numbers, without those of an input
+    /// with a longer name. Among several inputs, a column `x` will do as well.
     fn numbered(&self, input: &str, free: &[bool], several: bool) -> Option<Choice> {
         let follows = |name: &str, input: &str| {
             let is_suffix = |rest: &str| rest.starts_with('_') || rest.bytes().all(|byte| byte.is_ascii_digit());
@@ -209,13 +214,16 @@ impl Binder<'_> {
         };
         let rivals = self.all.iter().filter(|other| other.is_features() && other.name.len() > input.len());
         let rivals: Vec<&str> = rivals.map(|other| other.name).collect();
+        let length = input.len();
         let columns = |spell: fn(&str) -> String| {
             let (input, rivals) = (spell(input), rivals.iter().map(|rival| spell(rival)).collect::<Vec<_>>());
             let belongs = move |&column: &usize| {
                 let name = spell(self.header.name(column));
                 free[column] && follows(&name, &input) && !rivals.iter().any(|rival| follows(&name, rival))
             };
-            self.features((0..self.header.width()).filter(belongs), false)
+            let mut columns: Vec<usize> = (0..self.header.width()).filter(belongs).collect();
+            columns.sort_by_cached_key(|&column| trailing_number(self.header.name(column), length));
+            self.features(columns.into_iter(), false)
         };
         let has_twin = self.all.iter().any(|other| other.name != input && fold(other.name) == fold(input));
         if has_twin { columns(str::to_owned) } else { columns(fold) }

@@ -105,7 +105,7 @@ pub enum Cause {
         limits::CLASSES
     )]
     Classes { input: String, classes: usize, rows: usize },
-    #[error("the labels {} and {} would be two classes; spell them alike, or clearly apart", quoted(.0), quoted(.1))]
+    #[error("{} and {} would count as different; spell them alike, or clearly apart", quoted(.0), quoted(.1))]
     SimilarLabels(String, String),
     #[error("the label {} is the only one that is not a number", quoted(.0))]
     StrayLabel(String),

@@ -121,19 +121,27 @@ fn canonical(cell: &str, mark: Mark) -> String {
     mark.parse(cell).filter(exact).map_or_else(|| cell.nfc().collect(), |number| (number + 0.0).to_string())
 }
 
-/// Refuses the labels that are evidently slips of the pen, each of which would become a class.
-pub(crate) fn check_spelling(texts: &Texts, mark: Mark) -> Result<()> {
-    let is_word = |cell: &str| !number::is_missing(cell) && mark.parse(cell).is_none();
-    let words: Vec<_> = texts.values.iter().enumerate().filter(|(_, cell)| is_word(cell)).collect();
-    if let [(value, word)] = words[..]
-        && texts.values.len() > 2
-        && texts.codes.iter().filter(|&&code| code as usize == value).count() == 1
-    {
-        return Err(texts.blame(value, Cause::StrayLabel(word.clone())));
+/// The different cells that are neither numbers nor missing, with their positions.
+fn words(texts: &Texts, mark: Mark) -> impl Iterator<Item = (usize, &String)> {
+    texts.values.iter().enumerate().filter(move |(_, cell)| !number::is_missing(cell) && mark.parse(cell).is_none())
+}
+
+/// Refuses a single cell of text among numbers, which would become a class.
+pub(crate) fn check_strays(texts: &Texts, mark: Mark) -> Result<()> {
+    let occurs_once = |value: usize| texts.codes.iter().filter(|&&code| code as usize == value).count() == 1;
+    match words(texts, mark).collect::<Vec<_>>()[..] {
+        [(value, word)] if texts.values.len() > 2 && occurs_once(value) => {
+            Err(texts.blame(value, Cause::StrayLabel(word.clone())))
+        }
+        _ => Ok(()),
     }
+}
+
+/// Refuses two spellings of one word, which would become two classes.
+pub(crate) fn check_spelling(texts: &Texts, mark: Mark) -> Result<()> {
     let mut seen = FxHashMap::default();
-    // Single letters in both cases are the classes of character recognition.
-    for (value, word) in words.into_iter().filter(|(_, word)| word.nfc().count() > 1) {
+    // Case does tell apart single letters, and genotypes such as `Aa` and `aa`.
+    for (value, word) in words(texts, mark).filter(|(_, word)| word.nfc().count() > 2) {
         let plain = word.nfkc().collect::<String>().trim_end_matches(['.', '\0']).to_lowercase();
         if let Some(other) = seen.insert(plain, word).filter(|other| other.nfc().ne(word.nfc())) {
             return Err(texts.blame(value, Cause::SimilarLabels(other.clone(), word.clone())));

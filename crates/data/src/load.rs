@@ -7,7 +7,7 @@ use crate::error::{abridged, count};
 use crate::format::number::{Mark, Tolerance, is_missing};
 use crate::format::{Cells, File, Pick, Sheet, display, libsvm};
 use crate::header::{Header, fold};
-use crate::labels::{NO_CLASS, check_spelling};
+use crate::labels::{NO_CLASS, check_spelling, check_strays};
 use crate::source::{Field, Kept, Source};
 use crate::texts::Texts;
 use crate::{Cause, Column, Kind, Labels, Matrix, Options, Result};
@@ -186,8 +186,8 @@ impl Loader<'_> {
             }
             Role::Input(Kind::Labels) => {
                 let labels = taken.classify(&texts, tolerance, is_missing)?.remove(0);
-                if request.trained.is_none() && labels.check_count(request.name).is_ok() {
-                    check_spelling(&texts[0], taken.mark).map_err(|error| error.in_column(&columns.names[0]))?;
+                if request.trained.is_none() {
+                    check_strays(&texts[0], taken.mark).map_err(|error| error.in_column(&columns.names[0]))?;
                 }
                 self.add(request, Layout::Table(columns), Column::Labels(labels), Vec::new());
             }
@@ -250,18 +250,17 @@ impl Taken<'_> {
     /// Sorts the text columns, which are the last, into classes.
     fn classify(&self, texts: &[Texts], tolerance: Tolerance, is_missing: fn(&str) -> bool) -> Result<Vec<Labels>> {
         let columns = &self.choice.columns[self.choice.columns.len() - texts.len()..];
-        let classify = |(texts, &column): (&Texts, &usize)| match texts
-            .values
-            .iter()
-            .position(|cell| is_missing(cell))
-            .filter(|_| tolerance == Tolerance::None)
-        {
-            Some(at) => {
-                Err(texts.blame(at, Cause::MissingCell(texts.values[at].clone())).in_column(self.header.name(column)))
+        let classify = |texts: &Texts| {
+            if let Some(at) = texts.values.iter().position(|cell| tolerance == Tolerance::None && is_missing(cell)) {
+                return Err(texts.blame(at, Cause::MissingCell(texts.values[at].clone())));
             }
-            None => Ok(Labels::classify(texts, self.mark, is_missing)),
+            if self.request.trained.is_none() && self.request.role != Role::Groups {
+                check_spelling(texts, self.mark)?;
+            }
+            Ok(Labels::classify(texts, self.mark, is_missing))
         };
-        texts.iter().zip(columns).map(classify).collect()
+        let placed = |(texts, &column)| classify(texts).map_err(|error| error.in_column(self.header.name(column)));
+        texts.iter().zip(columns).map(placed).collect()
     }
 
     /// Refuses a leftover column that numbers the rows, or that is named as an identifier and holds whole numbers

@@ -58,7 +58,8 @@ pub(crate) struct Summary {
     pub deviation: f64,
 }
 
-/// What one pass over a feature's stored entries adds up. Shares are of the total weight.
+/// What one pass over a feature's stored entries adds up. A share is a weight over a power of two above the
+/// total, which is exact and lets no sum overflow.
 #[derive(Clone, Copy, Default)]
 struct Sums {
     count: usize,
@@ -71,9 +72,11 @@ struct Sums {
 /// Summarises each slot over some rows of positive weight.
 pub(crate) fn summarise(matrix: &Matrix, slots: &Slots, rows: &[usize], weight: impl Fn(usize) -> f64) -> Vec<Summary> {
     let total: f64 = rows.iter().map(|&row| weight(row)).sum();
+    let unit = total.log2().ceil().exp2().min(f64::MAX);
+    let whole = total / unit;
     let entries = || {
         rows.iter().flat_map(|&row| {
-            let share = weight(row) / total;
+            let share = weight(row) / unit;
             matrix.row(row).filter_map(move |(column, value)| Some((slots.of(column)?, value, share)))
         })
     };
@@ -90,15 +93,15 @@ pub(crate) fn summarise(matrix: &Matrix, slots: &Slots, rows: &[usize], weight: 
         if sums.count < rows.len() || summary.min > summary.max {
             (summary.min, summary.max) = (summary.min.min(0.0), summary.max.max(0.0));
         }
-        summary.mean = (sums.values / (1.0 - sums.missing_share)).max(summary.min).min(summary.max);
+        summary.mean = (sums.values / (whole - sums.missing_share)).max(summary.min).min(summary.max);
     }
     // Deviations are summed in units of the range, so that their squares neither overflow nor vanish.
     let square = |summary: &Summary, value: f64| ((value - summary.mean) / summary.range()).powi(2).max(0.0);
     entries().for_each(|(slot, value, share)| all[slot].1.squares += share * square(&all[slot].0, value));
     let finish = |(summary, sums): (Summary, Sums)| {
         let absent =
-            if sums.count < rows.len() { (1.0 - sums.stored_share).max(0.0) * square(&summary, 0.0) } else { 0.0 };
-        Summary { deviation: summary.range() * (sums.squares + absent).sqrt(), ..summary }
+            if sums.count < rows.len() { (whole - sums.stored_share).max(0.0) * square(&summary, 0.0) } else { 0.0 };
+        Summary { deviation: summary.range() * ((sums.squares + absent) / whole).sqrt(), ..summary }
     };
     all.into_iter().map(finish).collect()
 }

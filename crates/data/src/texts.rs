@@ -41,7 +41,11 @@ impl Texts {
     }
 
     fn code(&mut self, cell: &str, line: Option<usize>) -> u32 {
-        if let Some(&code) = self.index.get(cell) {
+        const FEW: usize = 4;
+        let is_cell = |value: &String| value.len() == cell.len() && value.bytes().eq(cell.bytes());
+        if let Some(code) = self.values.iter().take(FEW).position(is_cell) {
+            return code as u32;
+        } else if let Some(&code) = self.index.get(cell) {
             return code;
         }
         let code = self.values.len() as u32;

@@ -52,7 +52,7 @@ impl<'a> Cursor<'a> {
     #[inline(always)]
     pub fn plain_number(&mut self) -> Option<f64> {
         let rest = self.rest();
-        let (number, length) = number::leading(rest)?;
+        let (number, length) = rest.first_chunk().and_then(number::short_decimal).or_else(|| number::leading(rest))?;
         match rest[length..] {
             [next, ..] if next == self.delimiter && next != b' ' => self.at += length + 1,
             [b'\n', ..] => self.end_row(length + 1),

@@ -114,6 +114,12 @@ pub fn read_text(path: &Path) -> Result<String> {
 
 /// Appends items, unless memory runs out.
 fn extend<T: Copy>(all: &mut Vec<T>, more: &[T]) -> Result<()> {
+    // Touching fresh pages costs as much as parsing. Allocators grow a block of this size by remapping it, where
+    // they would copy a smaller one to fresh pages; what is never touched costs nothing.
+    const REMAPPED_BYTES: usize = 32 << 20;
+    if !all.is_empty() {
+        all.try_reserve((REMAPPED_BYTES / size_of::<T>()).saturating_sub(all.len()))?;
+    }
     all.try_reserve(more.len())?;
     all.extend_from_slice(more);
     Ok(())

@@ -83,6 +83,9 @@ impl<'a> Parser<'a> {
     fn parse(&self, block: &Block) -> Result<Part> {
         let mut cursor = Cursor::new(&block.text, self.dialect.delimiter, block.first_line);
         let (mut part, mut row) = (self.empty_part(), vec![0.0; self.uses.len()]);
+        for (numbers, pick) in part.numbers.iter_mut().zip(self.picks) {
+            numbers.reserve(block.text.len().min(block.lines * pick.numbers.len()));
+        }
         while cursor.next_row() {
             if cursor.rest().starts_with(b"#") && self.skip_comment(&mut cursor) {
                 continue;

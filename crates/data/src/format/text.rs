@@ -34,6 +34,7 @@ pub(crate) struct Text {
 pub(super) struct Block {
     pub text: String,
     pub first_line: usize,
+    pub lines: usize,
 }
 
 /// The length of the whole lines at the start of some text.
@@ -113,9 +114,10 @@ impl Text {
         }
         let rest = self.pending.split_off(length);
         let bytes = std::mem::replace(&mut self.pending, rest);
-        let block = Block { text: self.decode(bytes)?, first_line: self.line };
-        self.line += memchr_iter(b'\n', block.text.as_bytes()).count();
-        Ok(Some(block))
+        let (text, first_line) = (self.decode(bytes)?, self.line);
+        let lines = memchr_iter(b'\n', text.as_bytes()).count();
+        self.line += lines;
+        Ok(Some(Block { text, first_line, lines }))
     }
 
     pub(super) fn into_string(mut self) -> Result<String> {

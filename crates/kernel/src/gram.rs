@@ -1,0 +1,157 @@
+//! The kernel matrix of the training samples, and exact operations on it.
+
+use std::sync::{Arc, OnceLock};
+
+use faer::Mat;
+use rayon::prelude::*;
+
+use crate::encoding::Encoding;
+use crate::panels::{Panels, single_output};
+use crate::tile::{COLUMNS, PANEL};
+use crate::{Factor, Kernel, Points, precomputed};
+
+/// Why samples and a kernel make no kernel matrix.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum Error {
+    /// A setting of the kernel is out of range.
+    #[error("the kernel's gamma must be positive and finite, but it is {0}")]
+    Gamma(f64),
+    /// A polynomial kernel with a negative constant.
+    #[error("a polynomial kernel with coef0 = {0} is not positive semidefinite; use coef0 >= 0")]
+    NegativeConstant(f64),
+    /// Kernel values are not finite numbers.
+    #[error("the kernel's values overflow; scale the features, or lower the kernel's gamma or degree")]
+    Overflow,
+    /// A precomputed kernel has the wrong shape.
+    #[error("a precomputed kernel must be square, but it has {rows} rows and {columns} columns")]
+    NotSquare {
+        /// The number of rows.
+        rows: usize,
+        /// The number of columns.
+        columns: usize,
+    },
+    /// A precomputed kernel differs from its transpose by more than rounding.
+    #[error("the precomputed kernel is not symmetric, so not positive semidefinite: see row {0}, column {1}")]
+    NotSymmetric(usize, usize),
+    /// A precomputed kernel has a clearly negative eigenvalue.
+    #[error("the precomputed kernel is not positive semidefinite: its eigenvalues run from {least:.4} to {largest:.4}")]
+    Indefinite {
+        /// The least eigenvalue.
+        least: f64,
+        /// The largest eigenvalue.
+        largest: f64,
+    },
+}
+
+/// The kernel matrix `K` of some samples. Its operations are exact to `f64` rounding and never store it.
+#[derive(Debug)]
+pub struct Gram {
+    pub(crate) encoding: Arc<Encoding>,
+    diagonal: Vec<f64>,
+    factor: OnceLock<Factor>,
+}
+
+impl Gram {
+    /// Checks that the kernel is finite and positive semidefinite on these samples. A precomputed kernel that is
+    /// only slightly indefinite is repaired.
+    pub fn new(points: Arc<Points>, kernel: Kernel) -> Result<Gram, Error> {
+        let points = match kernel {
+            Kernel::Rbf { gamma } | Kernel::Laplacian { gamma } | Kernel::Poly { gamma, .. }
+                if !(gamma > 0.0 && gamma.is_finite()) =>
+            {
+                return Err(Error::Gamma(gamma));
+            }
+            Kernel::Poly { coef0, .. } if coef0 < 0.0 => return Err(Error::NegativeConstant(coef0)),
+            Kernel::Precomputed => Arc::new(precomputed::repair(&points)?),
+            _ => points,
+        };
+        let diagonal = kernel.diagonal(&points);
+        let encoding = Arc::new(Encoding::double(points, kernel));
+        // Solvers square kernel values and sum them.
+        if encoding.reach.is_nan() || !encoding.factor().is_finite() || !diagonal.iter().all(|&value| value < 1e150) {
+            return Err(Error::Overflow);
+        }
+        Ok(Gram { encoding, diagonal, factor: OnceLock::new() })
+    }
+
+    /// The number of samples.
+    pub fn len(&self) -> usize {
+        self.diagonal.len()
+    }
+
+    /// Whether there are no samples.
+    pub fn is_empty(&self) -> bool {
+        self.diagonal.is_empty()
+    }
+
+    /// The samples; for a precomputed kernel, the repaired matrix.
+    pub fn points(&self) -> &Arc<Points> {
+        &self.encoding.points
+    }
+
+    /// The kernel function.
+    pub fn kernel(&self) -> Kernel {
+        self.encoding.kernel
+    }
+
+    /// The diagonal of `K`.
+    pub fn diagonal(&self) -> &[f64] {
+        &self.diagonal
+    }
+
+    /// `K c`. Zero coefficients cost nothing.
+    pub fn product(&self, coefficients: &[f64]) -> Vec<f64> {
+        self.product_at(&(0..self.len()).collect::<Vec<_>>(), coefficients)
+    }
+
+    /// The given rows of `K c`.
+    pub fn product_at(&self, rows: &[usize], coefficients: &[f64]) -> Vec<f64> {
+        let (encoding, points) = (&self.encoding, &**self.points());
+        let columns: Vec<usize> = (0..self.len()).filter(|&j| coefficients[j] != 0.0).collect();
+        if self.kernel() == Kernel::Linear {
+            let w = encoding.numbering.combine(points, columns.iter().map(|&j| (j, coefficients[j])));
+            return rows.par_iter().with_min_len(4096).map(|&i| encoding.numbering.dot(points.row(i), &w)).collect();
+        }
+        let panels = Panels::<f64>::all(encoding.encode(points, rows));
+        let part = |columns: &[usize]| {
+            let plan = single_output(columns.iter().map(|&j| coefficients[j]));
+            let all: Vec<u32> = (0..columns.len() as u32).collect();
+            panels.product(&encoding.encode(points, columns), &all, &plan, 1).into_flattened()
+        };
+        // Columns are encoded a part at a time, which bounds the memory. Few rows cannot occupy the threads.
+        let (size, at_once) = if rows.len() <= 4 * PANEL { (4 * COLUMNS, 64) } else { (64 * COLUMNS, 1) };
+        let mut sums = vec![0.0; rows.len()];
+        for batch in columns.chunks(size * at_once) {
+            for part in batch.par_chunks(size).map(part).collect::<Vec<_>>() {
+                sums.iter_mut().zip(part).for_each(|(sum, value)| *sum += value);
+            }
+        }
+        sums
+    }
+
+    /// `K` itself.
+    pub fn dense(&self) -> Mat<f64> {
+        let all: Vec<usize> = (0..self.len()).collect();
+        self.block(&all, &all)
+    }
+
+    /// `K[rows, columns]`.
+    pub fn block(&self, rows: &[usize], columns: &[usize]) -> Mat<f64> {
+        self.columns_of(&Panels::all(self.encoding.encode(self.points(), rows)), rows.len(), columns)
+    }
+
+    pub(crate) fn columns_of(&self, panels: &Panels<f64>, rows: usize, columns: &[usize]) -> Mat<f64> {
+        let mut block = Mat::zeros(rows.next_multiple_of(PANEL), columns.len());
+        let out = block.col_iter_mut().filter_map(|column| column.try_as_col_major_mut());
+        let all: Vec<u32> = (0..columns.len() as u32).collect();
+        let source = self.encoding.encode(self.points(), columns);
+        panels.fill(&source, &all, out.map(|column| column.as_slice_mut().as_chunks_mut().0));
+        block.truncate(rows, columns.len());
+        block
+    }
+
+    /// The pivoted Cholesky factor of `K`, computed once.
+    pub fn factor(&self) -> &Factor {
+        crate::threads::once(&self.factor, || Factor::new(self))
+    }
+}

@@ -1,0 +1,183 @@
+//! A subset of the variables whose gradient is kept up to date.
+
+use std::ops::Range;
+
+use fearless_simd::{dispatch, prelude::*};
+use svmfp_kernel::Cache;
+use svmfp_kernel::simd::{Real, level, load};
+
+use super::model::Model;
+use crate::classes::Extremes;
+
+/// A variable's place in a layer, and the value that the layer's gradient still assumes for it.
+pub type Change = (u32, f64);
+
+/// Some variables in the model's order, with what the rounds read about them side by side in memory.
+pub struct Layer {
+    pub ids: Vec<u32>,
+    /// Where each class starts, and where the last ends.
+    pub starts: Vec<usize>,
+    /// The gradient without the curves.
+    pub gradient: Vec<f64>,
+    /// See [`Model::barriers`].
+    pub rise: Vec<f64>,
+    pub fall: Vec<f64>,
+    /// For each kernel matrix, each variable's row among the cache's current rows.
+    pub rows: Vec<Vec<u32>>,
+    /// For each term, each variable's coefficient.
+    pub coefficients: Vec<Vec<f64>>,
+    /// For each term, `K B z` for every sample. Only the layer of all variables has them.
+    pub margins: Vec<Vec<f64>>,
+    /// For each term, the sum of the squared changes of `B z`, each times its diagonal entry of `K`.
+    pub travelled: Vec<f64>,
+}
+
+fn pick<T: Copy>(values: &[T], places: &[u32]) -> Vec<T> {
+    places.iter().map(|&k| values[k as usize]).collect()
+}
+
+impl Layer {
+    /// All variables of a model at the point zero.
+    pub fn top(model: &Model) -> Self {
+        let samples = (0..model.len()).map(|id| model.sample(id) as u32).collect();
+        let mut layer = Layer {
+            ids: (0..model.len() as u32).collect(),
+            starts: model.starts.clone(),
+            gradient: Vec::new(),
+            rise: Vec::new(),
+            fall: Vec::new(),
+            rows: vec![samples; model.grams.len()],
+            coefficients: model.terms.iter().map(|term| term.coefficients.clone()).collect(),
+            margins: model.terms.iter().map(|term| vec![0.0; model.grams[term.gram].len()]).collect(),
+            travelled: vec![0.0; model.terms.len()],
+        };
+        layer.rebuild(model);
+        layer
+    }
+
+    /// Derives the top layer's gradient from its margins.
+    pub fn rebuild(&mut self, model: &Model) {
+        self.gradient = (0..model.len()).map(|id| model.linear(id) + model.quadratic(id) * model.z[id]).collect();
+        (self.rise, self.fall) = (0..model.len()).map(|id| model.barriers(id)).unzip();
+        let margins = std::mem::take(&mut self.margins);
+        margins.iter().enumerate().for_each(|(term, margins)| self.add(model, term, margins));
+        self.margins = margins;
+    }
+
+    /// The layer of the variables at the sorted `places`. Narrows each cache to the rows that they need.
+    pub fn narrow<T: Real>(&self, model: &Model, places: &[u32], caches: &mut [Cache<T>]) -> Layer {
+        let coefficients: Vec<_> = self.coefficients.iter().map(|values| pick(values, places)).collect();
+        let narrow_rows = |(gram, cache): (usize, &mut Cache<T>)| {
+            let (rows, mut numbers) = (pick(&self.rows[gram], places), vec![0; cache.rows()]);
+            for (_, coefficients) in model.terms.iter().zip(&coefficients).filter(|(term, _)| term.gram == gram) {
+                rows.iter().zip(coefficients).for_each(|(&row, &c)| numbers[row as usize] |= u32::from(c != 0.0));
+            }
+            let mut needed: Vec<u32> = (0..numbers.len() as u32).filter(|&row| numbers[row as usize] != 0).collect();
+            needed.resize(needed.len().max(1), 0);
+            (0..).zip(&needed).for_each(|(number, &row)| numbers[row as usize] = number);
+            cache.push(&needed);
+            pick(&numbers, &rows)
+        };
+        Layer {
+            ids: pick(&self.ids, places),
+            starts: self.starts.iter().map(|&start| places.partition_point(|&k| (k as usize) < start)).collect(),
+            gradient: pick(&self.gradient, places),
+            rise: pick(&self.rise, places),
+            fall: pick(&self.fall, places),
+            rows: caches.iter_mut().enumerate().map(narrow_rows).collect(),
+            coefficients,
+            margins: Vec::new(),
+            travelled: Vec::new(),
+        }
+    }
+
+    pub fn len(&self) -> usize {
+        self.ids.len()
+    }
+
+    /// The places of each class.
+    pub fn classes(&self) -> impl Iterator<Item = Range<usize>> {
+        self.starts.windows(2).map(|pair| pair[0]..pair[1])
+    }
+
+    pub fn id(&self, place: u32) -> usize {
+        self.ids[place as usize] as usize
+    }
+
+    /// The current values at `places`, to be given to [`Layer::apply`] once they have changed.
+    pub fn snapshot(&self, model: &Model, places: &[u32]) -> Vec<Change> {
+        places.iter().map(|&place| (place, model.z[self.id(place)])).collect()
+    }
+
+    /// Brings the gradient up to date, in one product a term, and returns how many variables had changed.
+    pub fn apply<T: Real>(&mut self, model: &Model, mut changes: Vec<Change>, caches: &mut [Cache<T>]) -> usize {
+        changes.retain_mut(|(place, value)| {
+            let (id, k) = (self.id(*place), *place as usize);
+            *value = model.z[id] - *value;
+            if *value != 0.0 {
+                self.gradient[k] += model.quadratic(id) * *value;
+                (self.rise[k], self.fall[k]) = model.barriers(id);
+            }
+            *value != 0.0
+        });
+        for (t, term) in model.terms.iter().enumerate() {
+            let column =
+                |&(k, change): &Change| (self.rows[term.gram][k as usize], self.coefficients[t][k as usize] * change);
+            let columns = coalesce(changes.iter().map(column).collect());
+            if columns.is_empty() {
+                continue;
+            }
+            let product = caches[term.gram].product(&columns);
+            self.add(model, t, &product);
+            if let Some(margins) = self.margins.get_mut(t) {
+                margins.iter_mut().zip(&product).for_each(|(margin, change)| *margin += change);
+                let diagonal = model.grams[term.gram].diagonal();
+                self.travelled[t] +=
+                    columns.iter().map(|&(i, change)| change * change * diagonal[i as usize]).sum::<f64>();
+            }
+        }
+        changes.len()
+    }
+
+    /// Adds a term's share of the gradient, given its margins at the cache's rows.
+    fn add(&mut self, model: &Model, term: usize, margins: &[f64]) {
+        let (weight, rows) = (model.weight(term), &self.rows[model.terms[term].gram]);
+        for ((gradient, c), &row) in self.gradient.iter_mut().zip(&self.coefficients[term]).zip(rows) {
+            *gradient += weight * c * margins[row as usize];
+        }
+    }
+
+    pub fn extremes(&self) -> Vec<Extremes> {
+        let of = |range: Range<usize>| {
+            let (gradient, rise, fall) = (&self.gradient[range.clone()], &self.rise[range.clone()], &self.fall[range]);
+            dispatch!(level(), simd => extremes(simd, gradient, rise, fall))
+        };
+        self.classes().map(of).collect()
+    }
+}
+
+/// Sums the values of equal rows, and drops zeros.
+fn coalesce(mut columns: Vec<(u32, f64)>) -> Vec<(u32, f64)> {
+    columns.retain(|column| column.1 != 0.0);
+    columns.sort_by_key(|column| column.0);
+    columns.dedup_by(|next, kept| {
+        kept.1 += if next.0 == kept.0 { next.1 } else { 0.0 };
+        next.0 == kept.0
+    });
+    columns.retain(|column| column.1 != 0.0);
+    columns
+}
+
+#[inline(always)]
+fn extremes<S: Simd>(simd: S, gradient: &[f64], rise: &[f64], fall: &[f64]) -> Extremes {
+    let (mut least, mut greatest) = (S::f64s::splat(simd, f64::INFINITY), S::f64s::splat(simd, f64::NEG_INFINITY));
+    let whole = gradient.len() - gradient.len() % S::f64s::LEN;
+    for at in (0..whole).step_by(S::f64s::LEN) {
+        least = least.min(load(simd, gradient, at) + load(simd, rise, at));
+        greatest = greatest.max(load(simd, gradient, at) + load(simd, fall, at));
+    }
+    Extremes {
+        rising: (whole..gradient.len()).map(|k| gradient[k] + rise[k]).fold(least.reduce_min(), f64::min),
+        falling: (whole..gradient.len()).map(|k| gradient[k] + fall[k]).fold(greatest.reduce_max(), f64::max),
+    }
+}

@@ -8,8 +8,10 @@ mod circuits;
 mod classes;
 mod decomposition;
 mod feasible;
+mod linear;
 mod problem;
 
 pub use classes::{MAX_CLASSES, TooManyClasses};
 pub use decomposition::Solver;
+pub use linear::LinearSolver;
 pub use problem::{Accuracy, BoxProblem, Curve, Equality, Options, Progress, Status, Term};

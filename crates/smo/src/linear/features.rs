@@ -1,0 +1,102 @@
+//! One term's features as the solver works on them: without unused columns, and near the origin.
+
+use std::sync::Arc;
+
+use nalgebra::DVector;
+use svmfp_kernel::{Points, SparseRows};
+
+use crate::BoxProblem;
+use crate::circuits::representations;
+use crate::classes::Classes;
+
+/// A feature is centred if all its values are within this share of the first.
+const CLUSTERED: f64 = 1.0 / 8.0;
+
+/// The samples are copied only if they have to change.
+pub struct Features {
+    pub points: Arc<Points>,
+    /// The original number of each feature, if any were left out.
+    pub numbers: Option<Vec<u32>>,
+    pub centre: Option<Centre>,
+}
+
+/// What was subtracted from every sample. That is possible when the term's coefficients are a combination of the
+/// equalities: their sum over `B z` is then a constant, and the multipliers absorb the shift of the margins.
+pub struct Centre {
+    pub shift: Vec<f64>,
+    /// That combination, as rows with weights.
+    pub rows: Vec<(usize, f64)>,
+    /// The squared norm of each sample after the shift.
+    pub norms: Vec<f64>,
+}
+
+impl Features {
+    pub fn new(problem: &BoxProblem, classes: &Classes, term: usize) -> Self {
+        let mut features = Features { points: problem.terms[term].gram.points().clone(), numbers: None, centre: None };
+        features.renumber();
+        if let Some(shift) = clustered(&features.points)
+            && let Some(rows) = combination(problem, classes, term)
+        {
+            subtract(Arc::make_mut(&mut features.points), &shift);
+            let norms = svmfp_kernel::Kernel::Linear.diagonal(&features.points);
+            features.centre = Some(Centre { shift, rows, norms });
+        }
+        features
+    }
+
+    /// Numbers the features in use consecutively, where the width is out of proportion to the entries.
+    fn renumber(&mut self) {
+        let Points::Sparse(matrix) = &*self.points else { return };
+        if matrix.cols() <= matrix.nnz() / 4 {
+            return;
+        }
+        let mut used = matrix.indices().to_vec();
+        used.sort_unstable();
+        used.dedup();
+        let indices = matrix.indices().iter().map(|old| used.partition_point(|other| other < old) as u32).collect();
+        let (shape, starts) = ((matrix.rows(), used.len()), matrix.proper_indptr().into_owned());
+        self.points = Arc::new(Points::Sparse(SparseRows::new(shape, starts, indices, matrix.data().to_vec())));
+        self.numbers = Some(used);
+    }
+
+    /// The shift's inner product with `w`.
+    pub fn offset(&self, w: &[f64]) -> f64 {
+        self.centre.as_ref().map_or(0.0, |centre| super::sums::dot(&centre.shift, w))
+    }
+}
+
+/// The first sample in the features that stay close to it, and zero in the others. Subtracting it is exact.
+fn clustered(points: &Points) -> Option<Vec<f64>> {
+    let mut candidates: Vec<(usize, f64)> = points.row(0).entries().filter(|entry| entry.1 != 0.0).collect();
+    for row in (1..points.rows()).map(|i| points.row(i)) {
+        candidates.retain(|&(j, first)| (row.get(j) - first).abs() <= CLUSTERED * first.abs());
+        candidates.first()?;
+    }
+    let mut shift = vec![0.0; points.width()];
+    candidates.into_iter().for_each(|(j, first)| shift[j] = first);
+    Some(shift)
+}
+
+/// Every sample stores the features that are shifted.
+fn subtract(points: &mut Points, shift: &[f64]) {
+    match points {
+        Points::Dense { values, .. } => values.iter_mut().zip(shift.iter().cycle()).for_each(|(x, by)| *x -= by),
+        Points::Sparse(matrix) => {
+            matrix.outer_iterator_mut().for_each(|mut row| row.iter_mut().for_each(|(j, x)| *x -= shift[j]));
+        }
+    }
+}
+
+/// The fewest equalities that combine to a term's coefficients.
+fn combination(problem: &BoxProblem, classes: &Classes, term: usize) -> Option<Vec<(usize, f64)>> {
+    let mut ratios = vec![None; classes.len()];
+    for (v, coefficient) in problem.terms[term].coefficients.iter().enumerate() {
+        let ratio = coefficient / classes.scale[v];
+        let first = *ratios[classes.of[v] as usize].get_or_insert(ratio);
+        ((ratio - first).abs() <= 8.0 * f64::EPSILON * first.abs()).then_some(())?;
+    }
+    let row = |r: usize| DVector::from_fn(classes.len(), |class, _| classes.columns[class][r] * classes.units[r]);
+    let rows: Vec<_> = (0..problem.equalities.len()).map(row).collect();
+    let target = DVector::from_iterator(classes.len(), ratios.into_iter().flatten());
+    representations(&rows, &target).into_iter().min_by_key(Vec::len)
+}

@@ -1,0 +1,230 @@
+//! The solver for box problems whose kernels are all linear.
+//!
+//! It keeps each term's `w` and never forms a kernel value. `design` presents the problem as one tall matrix, of
+//! `features` that are centred where that helps. With few features `newton` solves it. With many, `coordinate`
+//! descent goes first, and hands over if it crawls. `settle` then makes the answer exact and measures it.
+
+mod coordinate;
+mod design;
+mod features;
+mod newton;
+mod ray;
+mod run;
+mod settle;
+mod sums;
+mod system;
+mod variable;
+mod working;
+
+use svmfp_kernel::Kernel;
+
+use self::design::Design;
+use self::features::Features;
+use self::newton::Pace;
+use self::run::{Run, Scales};
+use self::settle::Measurement;
+use crate::classes::Classes;
+use crate::{Accuracy, BoxProblem, Options, Progress, Status, TooManyClasses};
+
+/// Up to this many entries, threads save less than waking them costs.
+const SMALL: f64 = 5e4;
+/// The answers in a row that may fail to halve the violation.
+const PATIENCE: u32 = 3;
+
+/// Solves a [`BoxProblem`] with linear kernels, and again from the last solution whenever it changes.
+pub struct LinearSolver {
+    problem: BoxProblem,
+    classes: Classes,
+    features: Vec<Features>,
+    options: Options,
+    point: Vec<f64>,
+    /// See [`Design`]. It is empty before the first solve.
+    u: Vec<f64>,
+    /// Whether a caller has chosen the point.
+    is_moved: bool,
+    /// Where Newton's method stopped, unless the problem has changed since.
+    pace: Option<Pace>,
+    measurement: Measurement,
+    progress: Progress,
+}
+
+impl LinearSolver {
+    /// Whether all of a problem's kernels are linear.
+    pub fn accepts(problem: &BoxProblem) -> bool {
+        problem.terms.iter().all(|term| term.gram.kernel() == Kernel::Linear)
+    }
+
+    /// Prepares a solve.
+    ///
+    /// # Panics
+    /// If the solver does not [accept](Self::accepts) the problem.
+    pub fn new(problem: BoxProblem, options: Options) -> Result<LinearSolver, TooManyClasses> {
+        assert!(Self::accepts(&problem), "the linear solver needs linear kernels");
+        let classes = Classes::new(&problem)?;
+        let features: Vec<_> = (0..problem.terms.len()).map(|term| Features::new(&problem, &classes, term)).collect();
+        let measurement = Measurement::blank(&Design::new(&problem, &classes, &features));
+        let (point, progress) = (problem.origin(), Progress { steps: 0, violation: f64::INFINITY });
+        let (u, is_moved, pace) = (Vec::new(), false, None);
+        Ok(LinearSolver { problem, classes, features, options, point, u, is_moved, pace, measurement, progress })
+    }
+
+    /// The problem as it now stands.
+    pub fn problem(&self) -> &BoxProblem {
+        &self.problem
+    }
+
+    /// Changes weights, costs, curves, bounds or right sides, but no shape or coefficient. The next solve starts
+    /// from the current point.
+    pub fn update(&mut self, change: impl FnOnce(&mut BoxProblem)) {
+        let before: Vec<f64> = self.problem.terms.iter().map(|term| term.weight).collect();
+        change(&mut self.problem);
+        self.pace = None;
+        let design = Design::new(&self.problem, &self.classes, &self.features);
+        if self.u.is_empty() {
+            return;
+        }
+        let mut same_w = self.u.clone();
+        for ((block, weight), w) in design.blocks.iter().zip(before).zip(&self.measurement.directions) {
+            same_w[block.range.clone()].iter_mut().zip(w).for_each(|(u, w)| *u = block.gain * w);
+            // The gradient, and not `w`, is what changes least with a weight.
+            let factor = if block.gain > 0.0 { weight.sqrt() / block.gain } else { 0.0 };
+            self.u[block.range.clone()].iter_mut().for_each(|u| *u *= factor);
+        }
+        self.measurement.update(&design, &self.point, &same_w);
+    }
+
+    /// Starts the next solve from `z`, which need not be feasible.
+    pub fn move_to(&mut self, z: &[f64]) {
+        self.point.iter_mut().zip(z).filter(|(_, z)| z.is_finite()).for_each(|(point, z)| *point = *z);
+        (self.is_moved, self.pace) = (true, None);
+    }
+
+    /// Solves to the given accuracy, in at most `step_limit` further steps. A step is one of Newton's method, or one
+    /// sweep of coordinate descent.
+    pub fn solve(&mut self, accuracy: Accuracy, step_limit: u64) -> Status {
+        let design = Design::new(&self.problem, &self.classes, &self.features);
+        for (v, z) in self.point.iter_mut().enumerate() {
+            let (lower, upper) = self.problem.bounds(v);
+            *z = z.max(lower).min(upper);
+        }
+        if !self.classes.restore(&self.problem, &mut self.point.clone(), &self.problem.linear) {
+            return Status::Infeasible;
+        }
+        let is_warm = self.is_moved || !self.u.is_empty();
+        if self.u.is_empty() {
+            self.u = if self.is_moved { design.image(&self.point) } else { vec![0.0; design.width] };
+            self.u[design.features..].fill(0.0);
+        }
+        let (scales, step_limit) = (Scales::new(&design), self.progress.steps.saturating_add(step_limit));
+        let (z, u, options, progress) = (&mut self.point[..], &mut self.u[..], &self.options, &mut self.progress);
+        let mut run = Run { design: &design, scales, z, u, accuracy, share: 0.9, options, progress, step_limit };
+        let is_small = design.entries * self.problem.len() as f64 <= SMALL;
+        let mut solve = || match is_warm && settle::is_done(&mut run, &mut self.measurement) {
+            true => Status::Converged,
+            false => converge(&mut run, &mut self.pace, &mut self.measurement),
+        };
+        // From inside the pool, sharing work does not put this thread to sleep.
+        if is_small { solve() } else { rayon::scope(|_| solve()) }
+    }
+
+    /// The solution. A variable at a bound is exactly there, unless its curve's slope is infinite at that bound.
+    pub fn point(&self) -> &[f64] {
+        &self.point
+    }
+
+    /// `w = X' B z` of one term, without the term's weight. It agrees with that sum up to the sum's rounding, and is
+    /// far more accurate where the sum cancels: for a huge weight, or features that are huge or far from the origin.
+    pub fn direction(&self, term: usize) -> Vec<f64> {
+        let mut w = vec![0.0; self.problem.terms[term].gram.points().width()];
+        self.direction_entries(term).for_each(|(feature, value)| w[feature] = value);
+        w
+    }
+
+    /// The entries of [`Self::direction`] that are not zero, in order, for features too many to list.
+    pub fn direction_entries(&self, term: usize) -> impl Iterator<Item = (usize, f64)> {
+        let numbers = self.features[term].numbers.as_ref();
+        let entries = self.measurement.directions[term].iter().enumerate().filter(|entry| *entry.1 != 0.0);
+        entries.map(move |(j, &value)| (numbers.map_or(j, |numbers| numbers[j] as usize), value))
+    }
+
+    /// `X w` of one term for every sample, which is `K B z`, without the term's weight.
+    pub fn margins(&self, term: usize) -> &[f64] {
+        &self.measurement.margins[term]
+    }
+
+    /// A conservative estimate of the largest error in a gradient entry that comes from rounding in `X w`.
+    pub fn margin_error(&mut self) -> f64 {
+        let term = |(t, term): (usize, &crate::Term)| {
+            let w = &self.measurement.directions[t];
+            let Features { points, centre, .. } = &self.features[t];
+            let shift: f64 = centre.iter().flat_map(|centre| &centre.shift).zip(w).map(|(x, w)| (x * w).abs()).sum();
+            let size = |i: usize| points.row(i).entries().map(|(j, x)| (x * w[j]).abs()).sum::<f64>();
+            let coefficient = term.coefficients.iter().fold(0.0, |largest: f64, c| c.abs().max(largest));
+            term.weight * coefficient * (shift + (0..points.rows()).map(size).fold(0.0, f64::max))
+        };
+        2.0 * f64::EPSILON * self.problem.terms.iter().enumerate().map(term).sum::<f64>()
+    }
+
+    /// The multipliers `y` with `gradient + E'y = 0` on free variables. They minimise the worst violation, and
+    /// lie at the centre, or the finite end, of any interval that leaves.
+    pub fn multipliers(&self) -> Vec<f64> {
+        let Measurement { survey, corrections, .. } = &self.measurement;
+        self.classes.multipliers(&survey.0).iter().zip(corrections).map(|(y, correction)| y + correction).collect()
+    }
+
+    /// The interval of valid values of one multiplier.
+    pub fn multiplier_range(&self, row: usize) -> (f64, f64) {
+        let Measurement { survey, corrections, .. } = &self.measurement;
+        let (low, high) = self.classes.multiplier_range(&survey.0, row);
+        (low + corrections[row], high + corrections[row])
+    }
+
+    /// Twice the worst violation of an optimality condition; for the C-SVM, the gap of the most violating pair.
+    pub fn violation(&self) -> f64 {
+        if self.u.is_empty() { f64::INFINITY } else { self.classes.violation(&self.measurement.survey.0) }
+    }
+
+    /// The steps of all solves so far.
+    pub fn steps(&self) -> u64 {
+        self.progress.steps
+    }
+}
+
+/// The coordinate steps to try before Newton's method: as many as that would cost, or none if it costs little.
+fn coordinate_budget(run: &Run) -> f64 {
+    const NEWTON_STEPS: f64 = 60.0;
+    const USUAL_SWEEPS: f64 = 30.0;
+    const MOST_SWEEPS: f64 = 300.0;
+    let (design, variables) = (run.design, run.z.len() as f64);
+    let newton = NEWTON_STEPS * system::factor_cycles(design) + 2.0 * variables * system::outer_cycles(design).0;
+    let steps =
+        if system::is_direct(design, run.options.memory) { newton / (3.0 * design.cycles()) } else { f64::INFINITY };
+    let budget =
+        if steps < USUAL_SWEEPS * variables || newton < 1e7 { 0.0 } else { steps.min(MOST_SWEEPS * variables) };
+    budget
+}
+
+/// Runs a method and measures its answer, until that is accurate enough or stops improving.
+fn converge(run: &mut Run, pace: &mut Option<Pace>, measurement: &mut Measurement) -> Status {
+    let mut budget = if pace.is_some() { 0.0 } else { coordinate_budget(run) };
+    let (mut best, mut idle, mut radius) = (f64::INFINITY, 0, f64::INFINITY);
+    loop {
+        let outcome = match if budget > 0.0 { coordinate::solve(run, &mut budget, radius) } else { Ok(false) } {
+            Ok(false) => newton::solve(run, pace.get_or_insert_with(|| Pace::first(run))),
+            outcome => outcome.map(drop),
+        };
+        if settle::settle(run, measurement) {
+            return Status::Converged;
+        } else if let Err(status) = outcome {
+            return status;
+        }
+        let violation = run.progress.violation;
+        (best, idle) = if violation < best / 2.0 { (violation, 0) } else { (best, idle + 1) };
+        if idle >= PATIENCE && budget > 0.0 {
+            (budget, best, idle) = (0.0, f64::INFINITY, 0);
+        } else if idle >= PATIENCE {
+            return Status::Stalled;
+        }
+        (run.share, radius) = (run.share / 2.0, violation);
+    }
+}

@@ -2,24 +2,35 @@
 
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
+use std::time::{Duration, Instant};
 
 use bytemuck::Pod;
 use memmap2::MmapMut;
 
 const CACHE_LINE: usize = 64;
 const HUGE_PAGE: usize = 2 << 20;
+/// Smaller buffers come from the heap, which reuses its memory.
+const LARGE: usize = 12 * HUGE_PAGE;
+/// A huge page that takes longer than this to arrive is slower than the small pages in its place.
+const SLOW: Duration = Duration::from_micros(700);
 
-/// A zeroed slice that starts on a cache line. A large one takes memory only as it is written, in huge pages
-/// where the system has them, since faults on small pages cost more than computing the kernel.
+/// A zeroed slice that starts on a cache line.
+///
+/// A large one prefers huge pages, since faults on small ones can cost more than computing the kernel. But a virtual
+/// machine may have handed its free huge pages back to the host, which makes them several times slower still, so
+/// the buffer stops asking for them once one is slow to arrive.
 #[derive(Debug)]
 pub struct Buffer<T> {
     memory: Memory,
     len: usize,
+    /// The bytes that have been given pages, or left to get small ones when they are first written.
+    committed: usize,
     element: PhantomData<T>,
 }
 
 #[derive(Debug)]
 enum Memory {
+    /// Words, and the byte at which the slice starts.
     Heap(Vec<u64>, usize),
     Mapped(MmapMut),
 }
@@ -27,30 +38,32 @@ enum Memory {
 impl<T: Pod> Buffer<T> {
     /// `len` zeros.
     pub fn new(len: usize) -> Self {
-        Self::mapped(len).unwrap_or_else(|| {
-            let values = vec![0_u64; (len * size_of::<T>() + CACHE_LINE).div_ceil(8)];
-            let start = values.as_ptr().addr().wrapping_neg() % CACHE_LINE;
-            Buffer { memory: Memory::Heap(values, start), len, element: PhantomData }
-        })
+        let mapped = (len * size_of::<T>() >= LARGE).then(|| Self::reserve(len)).flatten();
+        let mut buffer = mapped.unwrap_or_else(|| {
+            let words = vec![0_u64; (len * size_of::<T>() + CACHE_LINE).div_ceil(8)];
+            let start = words.as_ptr().addr().wrapping_neg() % CACHE_LINE;
+            Buffer { memory: Memory::Heap(words, start), len, committed: 0, element: PhantomData }
+        });
+        buffer.commit(len);
+        buffer
     }
 
-    /// `len` zeros, or as many as the system grants.
-    pub(crate) fn at_most(mut len: usize) -> Self {
-        while len * size_of::<T>() >= HUGE_PAGE {
-            match Self::mapped(len) {
-                Some(buffer) => return buffer,
-                None => len /= 4,
-            }
+    /// `len` zeros that take no memory until they are written, if the system grants that many.
+    pub(crate) fn reserve(len: usize) -> Option<Self> {
+        let map = MmapMut::map_anon((len * size_of::<T>()).next_multiple_of(HUGE_PAGE)).ok()?;
+        Some(Buffer { memory: Memory::Mapped(map), len, committed: 2 * HUGE_PAGE, element: PhantomData })
+    }
+
+    /// Announces that the first `len` elements are about to be written.
+    pub(crate) fn commit(&mut self, len: usize) {
+        let Memory::Mapped(map) = &mut self.memory else { return };
+        while self.committed < len * size_of::<T>() {
+            #[cfg(target_os = "linux")]
+            map.advise_range(memmap2::Advice::HugePage, self.committed, HUGE_PAGE).ok();
+            let start = Instant::now();
+            *std::hint::black_box(&mut map[self.committed]) = 0;
+            self.committed += if start.elapsed() > SLOW { 64 * HUGE_PAGE } else { HUGE_PAGE };
         }
-        Self::new(len)
-    }
-
-    fn mapped(len: usize) -> Option<Self> {
-        let bytes = Some(len * size_of::<T>()).filter(|&bytes| bytes >= HUGE_PAGE)?;
-        let map = MmapMut::map_anon(bytes.next_multiple_of(HUGE_PAGE)).ok()?;
-        #[cfg(target_os = "linux")]
-        map.advise(memmap2::Advice::HugePage).ok();
-        Some(Buffer { memory: Memory::Mapped(map), len, element: PhantomData })
     }
 }
 

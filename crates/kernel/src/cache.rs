@@ -8,6 +8,7 @@ use crate::simd::Real;
 use crate::tile::{self, PANEL, Strip};
 use crate::{Buffer, Gram, threads};
 
+const STREAMS: usize = 4;
 const ABSENT: usize = usize::MAX;
 /// Stored columns up to this many bytes are read from the processor's caches.
 const NEAR: usize = 16 << 20;
@@ -36,11 +37,13 @@ struct Level<T> {
     stored: Vec<usize>,
     /// The part of the stack that this level may use.
     room: std::ops::Range<usize>,
+    /// The pushes that kept this level.
+    guests: usize,
 }
 
 impl<T: Real> Level<T> {
     fn new(samples: Vec<u32>, within: Vec<u32>, room: std::ops::Range<usize>) -> Self {
-        Level { stored: vec![ABSENT; samples.len()], samples, within, panels: None, room }
+        Level { stored: vec![ABSENT; samples.len()], samples, within, panels: None, room, guests: 0 }
     }
 
     /// The strips in a column.
@@ -64,13 +67,30 @@ impl<T: Real> Cache<T> {
         let encoding = if size_of::<T>() == 4 { Arc::new(gram.encoding.single()?) } else { gram.encoding.clone() };
         let n = gram.len();
         let source = Arc::new(encoding.encode(gram.points(), &(0..n).collect::<Vec<_>>()));
-        let stack = Buffer::at_most((memory / size_of::<Strip<T>>()).min(2 * n * n.div_ceil(PANEL)));
+        let wanted = (memory / size_of::<Strip<T>>()).min(2 * n * n.div_ceil(PANEL));
+        let sizes = std::iter::successors(Some(wanted), |len| Some(len / 4));
+        let reserved = sizes.take_while(|&len| len > 1 << 12).find_map(Buffer::reserve);
+        let stack = reserved.unwrap_or_else(|| Buffer::new(wanted.min(1 << 12)));
         let top = Level::new((0..n as u32).collect(), Vec::new(), 0..stack.len() - stack.len() / 4);
         Some(Cache { source, levels: vec![top], stack, used: 0 })
     }
 
-    /// Narrows the current rows to those listed.
-    pub fn push(&mut self, rows: &[u32]) {
+    /// Narrows the current rows to those listed, unless the columns already stored are worth more than that saves.
+    /// Says whether it did.
+    pub fn push(&mut self, rows: &[u32]) -> bool {
+        let level = self.level();
+        let stored = (self.used - level.room.start) / level.height().max(1);
+        let narrows = 2 * stored < rows.len() || (rows.len() as f64) < 0.4 * level.samples.len() as f64;
+        if narrows {
+            self.narrow(rows);
+        } else {
+            let depth = self.levels.len() - 1;
+            self.levels[depth].guests += 1;
+        }
+        narrows
+    }
+
+    fn narrow(&mut self, rows: &[u32]) {
         let samples = self.level().samples_of(rows.iter().copied());
         let end = self.stack.len() - (self.stack.len() - self.used) / 4;
         self.levels.push(Level::new(samples, rows.to_vec(), self.used..end));
@@ -78,7 +98,10 @@ impl<T: Real> Cache<T> {
 
     /// Undoes the last [`Cache::push`].
     pub fn pop(&mut self) {
-        self.used = self.levels.pop().map_or(0, |level| level.room.start);
+        match self.levels.last_mut() {
+            Some(level) if level.guests > 0 => level.guests -= 1,
+            _ => self.used = self.levels.pop().map_or(0, |level| level.room.start),
+        }
     }
 
     /// The number of current rows.
@@ -90,11 +113,6 @@ impl<T: Real> Cache<T> {
     /// kernel's diagonal.
     pub fn precision(&self) -> f64 {
         self.source.encoding.precision::<T>()
-    }
-
-    /// The distance between the columns of a block with so many rows.
-    pub fn stride(rows: usize) -> usize {
-        rows.next_multiple_of(PANEL)
     }
 
     fn level(&self) -> &Level<T> {
@@ -132,6 +150,7 @@ impl<T: Real> Cache<T> {
         let mut sums = if missing.is_empty() {
             vec![[0.0; PANEL]; height]
         } else {
+            let missing = balanced(missing);
             let columns = level.samples_of(missing.iter().map(|term| term.0));
             let plan = single_output(missing.iter().map(|term| term.1 / scale));
             level.panels(&self.source).product(&self.source, &columns, &plan, 1)
@@ -153,53 +172,65 @@ impl<T: Real> Cache<T> {
         let (depth, height) = (self.levels.len() - 1, self.level().height().max(1));
         let fitting = (self.level().room.end - self.used) / height;
         let columns: Vec<u32> = columns.filter(|&j| self.level().stored[j as usize] == ABSENT).take(fitting).collect();
+        self.stack.commit(self.used + columns.len() * height);
         let (above, free) = self.stack.split_at_mut(self.used);
-        let out = &mut free[..columns.len() * height];
-        fill(&self.source, &mut self.levels, above, &columns, out);
+        let out = columns.iter().copied().zip(free.chunks_mut(height)).collect();
+        fill(&self.source, &mut self.levels, above, out, |_, _, values, out| out.copy_from_slice(values));
         for j in columns {
             self.levels[depth].stored[j as usize] = self.used;
             self.used += height;
         }
     }
 
-    /// Writes `K[rows, rows]` to `out` by columns, enlarging it if need be.
-    pub fn block(&mut self, rows: &[u32], out: &mut Buffer<T>) {
-        let stride = Self::stride(rows.len());
-        if out.len() < stride * rows.len() {
-            *out = Buffer::new(stride * stride);
-        }
-        self.push(rows);
-        let columns: Vec<u32> = (0..rows.len() as u32).collect();
-        fill(&self.source, &mut self.levels, &self.stack, &columns, out[..stride * rows.len()].as_chunks_mut().0);
+    /// Adds `scales[i] * scales[j] * K[rows[i], rows[j]]` to entry `i` of column `j` of `out`, or with `replace`
+    /// stores it there. A column is a whole number of strips; `scales` are zero beyond the rows.
+    pub fn block<'a>(
+        &mut self,
+        rows: &[u32],
+        scales: &[Strip<T>],
+        replace: bool,
+        out: impl Iterator<Item = &'a mut [Strip<T>]>,
+    ) {
+        self.narrow(rows);
+        let columns = (0..rows.len() as u32).zip(out).collect();
+        fill(&self.source, &mut self.levels, &self.stack, columns, |j, first, values, out| {
+            tile::scale(values, &scales[first..], scales.as_flattened()[j as usize], replace, out);
+        });
         self.pop();
     }
 }
 
-/// Writes columns of the last level to `out`, copying from the levels above where that is cheaper than computing.
+/// Gives `write` the values of the last level's columns, copied from the levels above where that is cheaper than
+/// computing them: a column's number, the first of some strips, their values, and their place in the output.
 fn fill<T: Real>(
     source: &Arc<Encoded<T>>,
     levels: &mut [Level<T>],
     stack: &[Strip<T>],
-    columns: &[u32],
-    out: &mut [Strip<T>],
+    mut missing: Vec<(u32, &mut [Strip<T>])>,
+    write: impl Fn(u32, usize, &[Strip<T>], &mut [Strip<T>]) + Sync,
 ) {
-    let Some((level, above)) = levels.split_last_mut().filter(|_| !columns.is_empty()) else { return };
-    let mut missing: Vec<_> = columns.iter().copied().zip(out.chunks_mut(level.height())).collect();
-    let mut within = level.within.clone();
+    let Some((level, above)) = levels.split_last_mut().filter(|_| !missing.is_empty()) else { return };
+    let (mut within, height) = (level.within.clone(), level.height());
     for parent in above.iter().rev() {
         // A copy reads whole cache lines, however few of their values it wants.
         let spread = (parent.samples.len() as f64 / within.len() as f64).min(16.0);
-        let copying = 1.0 + spread * Cache::<T>::reading(parent.samples.len());
+        let copying = 1.0 + 0.4 * spread * Cache::<T>::reading(parent.samples.len());
         if copying > source.encoding.cost::<T>() {
             break;
         }
         let start = |j: u32| parent.stored[within[j as usize] as usize];
         let mut found: Vec<_> = missing.extract_if(.., |(j, _)| start(*j) != ABSENT).collect();
+        found.sort_unstable_by_key(|(j, _)| start(*j));
         let grain = threads::grain(found.len(), copying * (found.len() * within.len()) as f64);
         threads::each(found.chunks_mut(grain), |_, part| {
-            for (j, out) in part {
-                let column = stack[start(*j)..].as_flattened();
-                out.as_flattened_mut().iter_mut().zip(&within).for_each(|(out, &i)| *out = column[i as usize]);
+            let mut values = vec![[T::of(0.0); PANEL]; STREAMS * height];
+            let mut copies: Vec<_> = part.chunk_by_mut(|a, b| start(a.0) == start(b.0)).collect();
+            for group in copies.chunks_mut(STREAMS) {
+                let columns = std::array::from_fn(|c| &stack[start(group[c % group.len()][0].0)..][..parent.height()]);
+                gather(columns, &within, &mut values);
+                for (copies, values) in group.iter_mut().zip(values.chunks(height)) {
+                    copies.iter_mut().for_each(|(j, out)| write(*j, 0, values, &mut out[..height]));
+                }
             }
         });
         if !parent.within.is_empty() {
@@ -207,7 +238,33 @@ fn fill<T: Real>(
         }
     }
     if !missing.is_empty() {
-        let columns = level.samples_of(missing.iter().map(|column| column.0));
-        level.panels(source).fill(source, &columns, missing.into_iter().map(|column| column.1));
+        let (numbers, out): (Vec<u32>, Vec<_>) = missing.into_iter().map(|(j, out)| (j, &mut out[..height])).unzip();
+        let columns = level.samples_of(numbers.iter().copied());
+        level.panels(source).fill(source, &columns, out, |c, first, values, out| write(numbers[c], first, values, out));
     }
+}
+
+/// Copies the given rows of several columns at once, which keeps more reads from memory in flight.
+fn gather<T: Real>(columns: [&[Strip<T>]; STREAMS], rows: &[u32], out: &mut [Strip<T>]) {
+    let columns = columns.map(|column| &column.as_flattened()[..columns[0].len() * PANEL]);
+    let mut parts = out.chunks_mut(out.len() / STREAMS);
+    let mut out = [(); STREAMS].map(|()| &mut parts.next().unwrap_or_default().as_flattened_mut()[..rows.len()]);
+    for (k, &i) in rows.iter().enumerate() {
+        (0..STREAMS).for_each(|c| out[c][k] = columns[c][i as usize]);
+    }
+}
+
+/// Orders terms so that their running sum stays near zero, which keeps the rounding of a product's sums small.
+fn balanced(terms: Vec<(u32, f64)>) -> Vec<(u32, f64)> {
+    let (mut positive, mut negative): (Vec<_>, Vec<_>) = terms.into_iter().partition(|term| term.1 > 0.0);
+    let mut sum = 0.0;
+    let next = || {
+        let term = if sum > 0.0 {
+            negative.pop().or_else(|| positive.pop())
+        } else {
+            positive.pop().or_else(|| negative.pop())
+        };
+        term.inspect(|term| sum += term.1)
+    };
+    std::iter::from_fn(next).collect()
 }

@@ -101,7 +101,7 @@ impl Encoding {
             if self.reach > SAFE_REACH[0] {
                 single.reach = single.measure_reach();
             }
-            if single.metric == Metric::Square && single.reach <= SAFE_REACH[0] && self.numbering.len() > 4 {
+            if single.metric == Metric::Square && single.reach <= SAFE_REACH[0] && self.numbering.len() > 32 {
                 single.metric = Metric::Product;
             }
         }

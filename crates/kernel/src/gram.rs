@@ -145,7 +145,8 @@ impl Gram {
         let out = block.col_iter_mut().filter_map(|column| column.try_as_col_major_mut());
         let all: Vec<u32> = (0..columns.len() as u32).collect();
         let source = self.encoding.encode(self.points(), columns);
-        panels.fill(&source, &all, out.map(|column| column.as_slice_mut().as_chunks_mut().0));
+        let out = out.map(|column| column.as_slice_mut().as_chunks_mut().0);
+        panels.fill(&source, &all, out, |_, _, values, out| out.copy_from_slice(values));
         block.truncate(rows, columns.len());
         block
     }

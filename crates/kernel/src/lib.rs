@@ -26,3 +26,4 @@ pub use factor::Factor;
 pub use gram::{Error, Gram};
 pub use kernel::{Kernel, scale_gamma};
 pub use points::{Points, Row, SparseRows};
+pub use tile::{PANEL, Strip};

@@ -26,7 +26,11 @@ pub fn single_output<T: Real>(coefficients: impl IntoIterator<Item = f64>) -> Pl
     coefficients.chunks(COLUMNS).map(|chunk| vec![(0, (0..).zip(chunk.iter().copied()).collect())]).collect()
 }
 
-/// A panel of sparse rows spread out, with one strip for each feature that it uses, after one of zeros.
+/// Up to this many sparse features each keep a strip of their own.
+const NARROW: usize = 512;
+
+/// A panel of sparse rows spread out into a strip for each feature. Of many features, those that the panel does not
+/// use share a first strip of zeros.
 struct Spread<T> {
     slots: Vec<u32>,
     strips: Buffer<Strip<T>>,
@@ -90,8 +94,15 @@ impl<T: Real> Panels<T> {
         sums
     }
 
-    /// Writes the kernel values of each column to its place in `out`, which has a strip for each panel.
-    pub fn fill<'a>(&self, source: &Encoded<T>, columns: &[u32], out: impl Iterator<Item = &'a mut [Strip<T>]>) {
+    /// Gives `write` the kernel values piece by piece: a column's place among `columns`, a panel, its values, and
+    /// that panel's strip of the column in `out`.
+    pub fn fill<'a>(
+        &self,
+        source: &Encoded<T>,
+        columns: &[u32],
+        out: impl IntoIterator<Item = &'a mut [Strip<T>]>,
+        write: impl Fn(usize, usize, &[Strip<T>], &mut [Strip<T>]) + Sync,
+    ) {
         let grain = self.grain(columns.len());
         let mut tasks: Vec<Vec<_>> = (0..self.count().div_ceil(grain)).map(|_| Vec::new()).collect();
         for column in out {
@@ -100,7 +111,9 @@ impl<T: Real> Panels<T> {
         threads::each(tasks, |task, mut parts| {
             let first = task * grain;
             self.visit(first..self.count().min(first + grain), source, columns, |panel, chunk, tile| {
-                parts[chunk * COLUMNS..].iter_mut().zip(tile).for_each(|(part, strip)| part[panel - first] = *strip);
+                for (c, strip) in (chunk * COLUMNS..).zip(tile.chunks(1)) {
+                    write(c, panel, strip, &mut parts[c][panel - first..][..1]);
+                }
             });
         });
     }
@@ -167,30 +180,43 @@ impl<T: Real> Panels<T> {
 
 impl<T: Real> Spread<T> {
     fn new(width: usize) -> Self {
-        Spread { slots: vec![0; width], strips: Buffer::new(0) }
+        match width {
+            ..=NARROW => Spread { slots: (0..width as u32).collect(), strips: Buffer::new(width) },
+            _ => Spread { slots: vec![0; width], strips: Buffer::new(0) },
+        }
     }
 
     fn enter(&mut self, source: &Encoded<T>, rows: &[u32]) {
-        let most = 1 + rows.iter().map(|&i| source.sparse(i).len()).sum::<usize>().min(self.slots.len());
-        if self.strips.len() < most {
-            self.strips = Buffer::new(most + most / 2);
-        }
-        let (strips, mut used) = (&mut *self.strips, 0);
-        for (lane, &i) in rows.iter().enumerate() {
-            for &(k, value) in source.sparse(i) {
+        if self.slots.len() > NARROW {
+            let mut used = 0;
+            for &(k, _) in rows.iter().flat_map(|&i| source.sparse(i)) {
                 let slot = &mut self.slots[k as usize];
                 used += u32::from(*slot == 0);
-                *slot = if *slot == 0 { used } else { *slot };
-                strips[*slot as usize][lane] = value;
+                *slot = std::hint::select_unpredictable(*slot == 0, used, *slot);
+            }
+            if self.strips.len() <= used as usize {
+                self.strips = Buffer::new(1 + 3 * used as usize / 2);
             }
         }
+        self.write(source, rows, |value| value);
     }
 
     fn leave(&mut self, source: &Encoded<T>, rows: &[u32]) {
+        if self.slots.len() > NARROW {
+            self.write(source, rows, |_| T::of(0.0));
+            rows.iter().flat_map(|&i| source.sparse(i)).for_each(|&(k, _)| self.slots[k as usize] = 0);
+        } else {
+            self.strips.fill([T::of(0.0); PANEL]);
+        }
+    }
+
+    fn write(&mut self, source: &Encoded<T>, rows: &[u32], value: impl Fn(T) -> T) {
         let strips = &mut *self.strips;
         for (lane, &i) in rows.iter().enumerate() {
-            source.sparse(i).iter().for_each(|&(k, _)| strips[self.slots[k as usize] as usize][lane] = T::of(0.0));
+            source
+                .sparse(i)
+                .iter()
+                .for_each(|&(k, x)| strips[self.slots[k as usize] as usize][lane % PANEL] = value(x));
         }
-        rows.iter().flat_map(|&i| source.sparse(i)).for_each(|&(k, _)| self.slots[k as usize] = 0);
     }
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use fastrand::Rng;
 use svmfp_kernel::simd::Real;
-use svmfp_kernel::{Buffer, Cache, Error, Expansion, Gram, Kernel, Points, SparseRows, scale_gamma};
+use svmfp_kernel::{Cache, Error, Expansion, Gram, Kernel, PANEL, Points, SparseRows, scale_gamma};
 
 fn dense(rows: &[Vec<f64>]) -> Points {
     Points::Dense { rows: rows.len(), width: rows[0].len(), values: rows.concat() }
@@ -102,16 +102,18 @@ fn check_cache<T: Real>(gram: &Gram, rows: &[Vec<f64>], memory: usize, tolerance
     for step in [3, 2] {
         let terms = terms(current.len(), step);
         assert_close(&cache.product(&terms), &sums(gram.kernel(), &current, &current, &terms), tolerance);
-        let subset: Vec<u32> = (0..current.len() as u32).filter(|i| i % 4 != 1).collect();
-        current = subset.iter().map(|&i| current[i as usize].clone()).collect();
-        let mut block = Buffer::new(0);
-        cache.block(&subset, &mut block);
-        let stride = Cache::<T>::stride(subset.len());
-        for j in [0, 1, 50] {
-            let column: Vec<f64> = block[j * stride..][..subset.len()].iter().map(|&x| x.into()).collect();
-            assert_close(&column, &sums(gram.kernel(), &current, &current, &[(j as u32, 1.0)]), tolerance);
+        let subset: Vec<u32> = (0..current.len() as u32).filter(|i| i % 4 != 1 && (step == 3 || i % 3 == 0)).collect();
+        let narrowed: Vec<_> = subset.iter().map(|&i| current[i as usize].clone()).collect();
+        let mut block = vec![[[T::of(1.0); PANEL]; 2]; subset.len()];
+        cache.block(&subset, &[[T::of(2.0); PANEL]; 2], false, block.iter_mut().map(|column| &mut column[..]));
+        for j in [0, 1, 20] {
+            let column: Vec<f64> =
+                block[j].as_flattened()[..subset.len()].iter().map(|&x| (x.into() - 1.0) / 4.0).collect();
+            assert_close(&column, &sums(gram.kernel(), &narrowed, &narrowed, &[(j as u32, 1.0)]), tolerance);
         }
-        cache.push(&subset);
+        if cache.push(&subset) {
+            current = narrowed;
+        }
     }
     (0..2).for_each(|_| cache.pop());
     assert_close(&cache.product(&terms(150, 1)), &sums(gram.kernel(), rows, rows, &terms(150, 1)), tolerance);

@@ -4,24 +4,17 @@ use std::ops::Range;
 
 use fearless_simd::{dispatch, prelude::*};
 use svmfp_kernel::simd::{Real, Vector, level, load, store};
-use svmfp_kernel::{Buffer, Cache};
+use svmfp_kernel::{Buffer, Cache, PANEL};
 
 use super::layer::Layer;
 use super::model::{Member, Model};
+use super::rounds::Outcome;
 use crate::classes::{Extremes, MAX_CLASSES, slope};
 
 /// Each class's slots are padded to a multiple of the widest vector.
 const LANES: usize = 16;
 /// Stands for infinity, which has no room for a tag.
 const FAR: f64 = 1e30;
-const UNBUILT: usize = usize::MAX;
-
-/// How an inner solve ended.
-pub struct Outcome {
-    pub steps: u64,
-    /// Whether it met a descending ray with no curvature that this precision can see.
-    pub ray: bool,
-}
 
 /// A working set's subproblem. Gradients are relative to their class's level, in units of the violation at the
 /// start, so that `T` loses little; the point itself stays in `f64`.
@@ -33,14 +26,9 @@ pub struct Block<T> {
     fall: Buffer<T>,
     /// The Hessian's diagonal, with the curves.
     diagonal: Buffer<T>,
-    /// For each term, each slot's coefficient times the root of the term's weight.
-    coefficients: Vec<Buffer<T>>,
-    /// For each kernel matrix, the slots that it covers and its values for them.
-    kernels: Vec<(Range<usize>, Buffer<T>)>,
-    /// The Hessian's columns without the curves, assembled as they are first used, and where each starts.
-    columns: Buffer<T>,
-    built: Vec<usize>,
-    used: usize,
+    /// The Hessian without the curves, by columns that are `stride` apart.
+    hessian: Buffer<T>,
+    stride: usize,
     gradient_unit: f64,
     hessian_unit: f64,
 }
@@ -56,7 +44,7 @@ fn finite<T: Real>(value: f64) -> T {
 }
 
 impl<T: Real> Block<T> {
-    pub fn new(model: &Model) -> Self {
+    pub fn new() -> Self {
         let empty = || Buffer::new(0);
         Block {
             ids: Vec::new(),
@@ -65,11 +53,8 @@ impl<T: Real> Block<T> {
             rise: empty(),
             fall: empty(),
             diagonal: empty(),
-            coefficients: model.terms.iter().map(|_| empty()).collect(),
-            kernels: model.grams.iter().map(|_| (0..0, empty())).collect(),
-            columns: empty(),
-            built: Vec::new(),
-            used: 0,
+            hessian: empty(),
+            stride: 0,
             gradient_unit: 1.0,
             hessian_unit: 1.0,
         }
@@ -95,75 +80,93 @@ impl<T: Real> Block<T> {
         }
         let len = slots.len();
         self.ids = slots.iter().map(|&place| layer.id(place)).collect();
-        let diagonal: Vec<f64> = self.ids.iter().map(|&id| model.diagonal(id)).collect();
-        (self.gradient_unit, self.hessian_unit) = (violation, diagonal.iter().copied().fold(1e-100, f64::max));
-        let vectors = [&mut self.gradient, &mut self.rise, &mut self.fall, &mut self.diagonal];
-        vectors.into_iter().chain(&mut self.coefficients).for_each(|vector| reserve(vector, len));
-        for class in 0..self.segments.len() {
-            for slot in self.segments[class].clone() {
+        self.load_hessian(model, layer, &slots, caches);
+        self.gradient_unit = violation;
+        [&mut self.gradient, &mut self.rise, &mut self.fall, &mut self.diagonal]
+            .into_iter()
+            .for_each(|vector| reserve(vector, len));
+        let (gradient, diagonal, rise, fall) =
+            (&mut *self.gradient, &mut *self.diagonal, &mut *self.rise, &mut *self.fall);
+        for (class, segment) in self.segments.iter().enumerate() {
+            for slot in segment.clone() {
                 let (k, id) = (slots[slot] as usize, self.ids[slot]);
-                self.gradient[slot] =
+                gradient[slot] =
                     T::of(((layer.gradient[k] - levels[class]) / violation).clamp(-1e-6 * FAR, 1e-6 * FAR));
-                self.diagonal[slot] = finite((diagonal[slot] + model.curve(id, model.z[id])[2]) / self.hessian_unit);
-                let (rise, fall) = if slot < real[class] {
-                    (layer.rise[k], layer.fall[k])
+                diagonal[slot] = self.hessian[slot * self.stride + slot]
+                    + finite::<T>(model.curve(id, model.z[id])[2] / self.hessian_unit);
+                let barriers = if slot < real[class] {
+                    [layer.rise[k], layer.fall[k]]
                 } else {
-                    (f64::INFINITY, f64::NEG_INFINITY)
+                    [f64::INFINITY, f64::NEG_INFINITY]
                 };
-                (self.rise[slot], self.fall[slot]) = (finite(rise / violation), finite(fall / violation));
+                [rise[slot], fall[slot]] = barriers.map(|barrier| finite(barrier / violation));
             }
         }
-        self.load_kernels(model, layer, &slots, caches);
-        reserve(&mut self.columns, len * len);
-        (self.built, self.used) = (vec![UNBUILT; len], 0);
     }
 
-    fn load_kernels(&mut self, model: &Model, layer: &Layer, slots: &[u32], caches: &mut [Cache<T>]) {
-        for (t, coefficients) in self.coefficients.iter_mut().enumerate() {
-            let root = (model.weight(t) / self.hessian_unit).sqrt();
-            coefficients
-                .iter_mut()
-                .zip(slots)
-                .for_each(|(c, &k)| *c = finite(root * layer.coefficients[t][k as usize]));
+    fn load_hessian(&mut self, model: &Model, layer: &Layer, slots: &[u32], caches: &mut [Cache<T>]) {
+        let len = slots.len();
+        // An odd number of strips spreads a row over the sets of the processor's cache.
+        self.stride = (len.div_ceil(PANEL) | 1) * PANEL;
+        self.hessian_unit = self.ids.iter().map(|&id| model.diagonal(id)).fold(1e-100, f64::max);
+        reserve(&mut self.hessian, len * self.stride);
+        let hessian = &mut self.hessian[..len * self.stride];
+        let span = |t: usize| {
+            let involved = |&k: &u32| layer.coefficients[t][k as usize] != 0.0;
+            Some((t, slots.iter().position(involved)? / PANEL * PANEL..slots.iter().rposition(involved)? + 1))
+        };
+        let mut spans: Vec<_> = (0..model.terms.len()).filter_map(span).collect();
+        // The widest term goes first and writes everything, so that nothing has to be cleared.
+        spans.sort_by_key(|(_, span)| len - span.len());
+        match spans.first_mut() {
+            Some((_, span)) => *span = 0..len,
+            None => hessian.fill(T::of(0.0)),
         }
-        for (gram, (range, values)) in self.kernels.iter_mut().enumerate() {
-            let terms = model.terms.iter().zip(&self.coefficients).filter(|(term, _)| term.gram == gram);
-            let needed = |&slot: &usize| terms.clone().any(|(_, coefficients)| coefficients[slot] != T::of(0.0));
-            let first = (0..slots.len()).find(needed).unwrap_or(0);
-            *range = first - first % LANES
-                ..(0..slots.len()).rfind(needed).map_or(0, |last| (last + 1).next_multiple_of(LANES));
-            let rows: Vec<u32> = slots[range.clone()].iter().map(|&k| layer.rows[gram][k as usize]).collect();
-            caches[gram].block(&rows, values);
+        for (index, (t, span)) in spans.into_iter().enumerate() {
+            let (gram, root) = (model.terms[t].gram, (model.weight(t) / self.hessian_unit).sqrt());
+            let rows: Vec<u32> = slots[span.clone()].iter().map(|&k| layer.rows[gram][k as usize]).collect();
+            let mut scales: Vec<T> =
+                slots[span.clone()].iter().map(|&k| finite(root * layer.coefficients[t][k as usize])).collect();
+            scales.resize(scales.len().next_multiple_of(PANEL), T::of(0.0));
+            let columns =
+                hessian.chunks_mut(self.stride).skip(span.start).map(|column| column[span.start..].as_chunks_mut().0);
+            caches[gram].block(&rows, scales.as_chunks().0, index == 0, columns);
+        }
+        for (slot, &id) in self.ids.iter().enumerate() {
+            hessian[slot * self.stride + slot] += T::of(model.quadratic(id) / self.hessian_unit);
         }
     }
 
     /// Steps until the violation is at most `tolerance`, or `limit` steps are taken.
     pub fn solve(&mut self, model: &mut Model, tolerance: f64, limit: u64) -> Outcome {
-        dispatch!(level(), simd => self.solve_with(simd, model, tolerance / self.gradient_unit, limit))
+        let (steps, ray) =
+            dispatch!(level(), simd => self.solve_with(simd, model, tolerance / self.gradient_unit, limit));
+        let len = self.ids.len() as f64;
+        Outcome { steps, ray, cycles: 1e4 + len * len + steps as f64 * (300.0 + 0.5 * len) }
     }
 
     #[inline(always)]
-    fn solve_with<S: Simd>(&mut self, simd: S, model: &mut Model, tolerance: f64, limit: u64) -> Outcome {
+    fn solve_with<S: Simd>(&mut self, simd: S, model: &mut Model, tolerance: f64, limit: u64) -> (u64, bool) {
         let mut found =
             Found { slots: [[0; 2]; MAX_CLASSES], extremes: [Extremes { rising: FAR, falling: -FAR }; MAX_CLASSES] };
         let (mut direction, mut members, mut moves) = (Vec::new(), Vec::new(), Vec::new());
         for steps in 0..limit {
             self.update(simd, &moves, &mut found);
             if !self.choose(simd, model, &found, tolerance, &mut direction) {
-                return Outcome { steps, ray: false };
+                return (steps, false);
             }
             members.clear();
             members.extend(direction.iter().map(|&(slot, weight)| (self.ids[slot], weight)));
-            let (curvature, noise) = self.curvature(simd, model, &direction);
+            let (curvature, noise) = self.curvature(&direction);
             let slope: f64 = direction.iter().map(|&(slot, weight)| weight * self.gradient[slot].into()).sum();
             let room = members.iter().map(|&member| model.room(member)).fold(f64::INFINITY, f64::min);
             let curvature = if room.is_infinite() && curvature <= noise { 0.0 } else { curvature.max(noise) };
             let length = model.line_search(&members, slope * self.gradient_unit, curvature * self.hessian_unit, room);
             if length.is_infinite() || !self.take(model, &direction, length, &mut moves) {
-                return Outcome { steps, ray: length.is_infinite() };
+                return (steps, length.is_infinite());
             }
         }
-        Outcome { steps: limit, ray: false }
+        (limit, false)
     }
 
     /// Moves the point, lists the columns to add to the gradient, and says whether anything changed.
@@ -179,10 +182,10 @@ impl<T: Real> Block<T> {
             (self.rise[slot], self.fall[slot]) = (finite(rise * inverse), finite(fall * inverse));
             if model.problem.curve.is_some() {
                 self.diagonal[slot] =
-                    self.columns[self.built[slot] + slot] + finite::<T>(model.curve(id, new)[2] / self.hessian_unit);
+                    self.hessian[slot * self.stride + slot] + finite::<T>(model.curve(id, new)[2] / self.hessian_unit);
             }
             if new != old {
-                moves.push((self.built[slot], finite((new - old) * self.hessian_unit * inverse)));
+                moves.push((slot * self.stride, finite((new - old) * self.hessian_unit * inverse)));
             }
         }
         !moves.is_empty()
@@ -218,18 +221,18 @@ impl<T: Real> Block<T> {
                 .map(|&(class, weight)| (found.slots[class][usize::from(weight < 0.0)], weight)),
         );
         if best < self.segments.len() {
-            direction[1].0 = self.partner(simd, model, direction[0].0, best).unwrap_or(direction[1].0);
+            direction[1].0 = self.partner(simd, direction[0].0, best).unwrap_or(direction[1].0);
         }
         true
     }
 
     /// The variable of the class whose fall gains most together with the rise of `anchor`.
     #[inline(always)]
-    fn partner<S: Simd>(&mut self, simd: S, model: &Model, anchor: usize, class: usize) -> Option<usize> {
-        let (column, range) = (self.column(simd, model, anchor), self.segments[class].clone());
+    fn partner<S: Simd>(&self, simd: S, anchor: usize, class: usize) -> Option<usize> {
+        let (column, range) = (anchor * self.stride, self.segments[class].clone());
         let (level, own) = (self.gradient[anchor] + self.rise[anchor], self.diagonal[anchor]);
         let (gradient, fall) = (&self.gradient[range.clone()], &self.fall[range.clone()]);
-        let (diagonal, column) = (&self.diagonal[range.clone()], &self.columns[column..][range.clone()]);
+        let (diagonal, column) = (&self.diagonal[range.clone()], &self.hessian[column..][range.clone()]);
         let mut best = Vector::<T, S>::splat(simd, T::of(0.0));
         for at in (0..gradient.len() / Vector::<T, S>::LEN).map(|k| k * Vector::<T, S>::LEN) {
             let descent = (load(simd, gradient, at) + load(simd, fall, at) - level).max(T::of(0.0));
@@ -243,51 +246,21 @@ impl<T: Real> Block<T> {
 
     /// The curvature along a direction without the curves, and its rounding error.
     #[inline(always)]
-    fn curvature<S: Simd>(&mut self, simd: S, model: &Model, direction: &[Member]) -> (f64, f64) {
+    fn curvature(&self, direction: &[Member]) -> (f64, f64) {
         let (mut curvature, mut size) = (0.0, 0.0);
         for &(slot, weight) in direction {
-            let column = self.column(simd, model, slot);
-            let column = &self.columns[column..];
+            let column = &self.hessian[slot * self.stride..];
             curvature += weight * direction.iter().map(|&(other, weight)| weight * column[other].into()).sum::<f64>();
             size += weight * weight * column[slot].into();
         }
         (curvature, 2.0 * T::EPSILON * size)
     }
 
-    /// Where a slot's column of the Hessian starts.
-    #[inline(always)]
-    fn column<S: Simd>(&mut self, simd: S, model: &Model, slot: usize) -> usize {
-        if self.built[slot] == UNBUILT {
-            simd.vectorize(
-                #[inline(always)]
-                || self.assemble(model, slot),
-            );
-        }
-        self.built[slot]
-    }
-
-    #[inline(always)]
-    fn assemble(&mut self, model: &Model, slot: usize) {
-        let column = &mut self.columns[self.used..][..self.ids.len()];
-        column.fill(T::of(0.0));
-        for (term, coefficients) in model.terms.iter().zip(&self.coefficients) {
-            let ((range, values), own) = (&self.kernels[term.gram], coefficients[slot]);
-            if own != T::of(0.0) {
-                let values = &values[(slot - range.start) * Cache::<T>::stride(range.len())..];
-                let entries = column[range.clone()].iter_mut().zip(&coefficients[range.clone()]).zip(values);
-                entries.for_each(|((entry, &c), &value)| *entry += own * value * c);
-            }
-        }
-        column[slot] += T::of(model.quadratic(self.ids[slot]) / self.hessian_unit);
-        self.built[slot] = self.used;
-        self.used += column.len();
-    }
-
     /// Adds the moved columns to the gradient, and in the same pass finds each class's extreme variables.
     #[inline(always)]
     fn update<S: Simd>(&mut self, simd: S, moves: &[(usize, T)], found: &mut Found) {
         let (len, lanes) = (self.ids.len(), Vector::<T, S>::LEN);
-        let (gradient, columns) = (&mut self.gradient[..len], &*self.columns);
+        let (gradient, columns) = (&mut self.gradient[..len], &*self.hessian);
         for &(column, amount) in moves.iter().skip(2) {
             gradient.iter_mut().zip(&columns[column..]).for_each(|(gradient, &entry)| *gradient += amount * entry);
         }

@@ -30,6 +30,12 @@ pub struct Layer {
     pub margins: Vec<Vec<f64>>,
     /// For each term, the sum of the squared changes of `B z`, each times its diagonal entry of `K`.
     pub travelled: Vec<f64>,
+    /// The number of variables between their bounds.
+    pub free: usize,
+    /// Whether no round has yet said anything about which variables matter.
+    pub untouched: bool,
+    /// Free variables to carry from the last working set into the next.
+    pub recent: Vec<u32>,
 }
 
 fn pick<T: Copy>(values: &[T], places: &[u32]) -> Vec<T> {
@@ -50,6 +56,9 @@ impl Layer {
             coefficients: model.terms.iter().map(|term| term.coefficients.clone()).collect(),
             margins: model.terms.iter().map(|term| vec![0.0; model.grams[term.gram].len()]).collect(),
             travelled: vec![0.0; model.terms.len()],
+            free: 0,
+            untouched: true,
+            recent: Vec::new(),
         };
         layer.rebuild(model);
         layer
@@ -59,6 +68,7 @@ impl Layer {
     pub fn rebuild(&mut self, model: &Model) {
         self.gradient = (0..model.len()).map(|id| model.linear(id) + model.quadratic(id) * model.z[id]).collect();
         (self.rise, self.fall) = (0..model.len()).map(|id| model.barriers(id)).unzip();
+        self.free = (0..self.len()).filter(|&k| self.is_free(k)).count();
         let margins = std::mem::take(&mut self.margins);
         margins.iter().enumerate().for_each(|(term, margins)| self.add(model, term, margins));
         self.margins = margins;
@@ -75,8 +85,7 @@ impl Layer {
             let mut needed: Vec<u32> = (0..numbers.len() as u32).filter(|&row| numbers[row as usize] != 0).collect();
             needed.resize(needed.len().max(1), 0);
             (0..).zip(&needed).for_each(|(number, &row)| numbers[row as usize] = number);
-            cache.push(&needed);
-            pick(&numbers, &rows)
+            if cache.push(&needed) { pick(&numbers, &rows) } else { rows }
         };
         Layer {
             ids: pick(&self.ids, places),
@@ -88,6 +97,9 @@ impl Layer {
             coefficients,
             margins: Vec::new(),
             travelled: Vec::new(),
+            free: places.iter().filter(|&&k| self.is_free(k as usize)).count(),
+            untouched: self.untouched,
+            recent: Vec::new(),
         }
     }
 
@@ -100,6 +112,17 @@ impl Layer {
         self.starts.windows(2).map(|pair| pair[0]..pair[1])
     }
 
+    pub fn is_free(&self, place: usize) -> bool {
+        self.rise[place].is_finite() & self.fall[place].is_finite()
+    }
+
+    /// The term that involves the most variables, as far as a survey of some shows.
+    pub fn widest_term(&self) -> Option<usize> {
+        let involved =
+            |&t: &usize| self.coefficients[t].iter().step_by(self.len() / 64 + 1).filter(|&&c| c != 0.0).count();
+        (0..self.coefficients.len()).max_by_key(involved)
+    }
+
     pub fn id(&self, place: u32) -> usize {
         self.ids[place as usize] as usize
     }
@@ -109,14 +132,17 @@ impl Layer {
         places.iter().map(|&place| (place, model.z[self.id(place)])).collect()
     }
 
-    /// Brings the gradient up to date, in one product a term, and returns how many variables had changed.
-    pub fn apply<T: Real>(&mut self, model: &Model, mut changes: Vec<Change>, caches: &mut [Cache<T>]) -> usize {
+    /// Brings the gradient up to date, in one product a term, and returns the places that had changed, and by how much.
+    pub fn apply<T: Real>(&mut self, model: &Model, mut changes: Vec<Change>, caches: &mut [Cache<T>]) -> Vec<Change> {
+        self.untouched = false;
         changes.retain_mut(|(place, value)| {
             let (id, k) = (self.id(*place), *place as usize);
             *value = model.z[id] - *value;
             if *value != 0.0 {
                 self.gradient[k] += model.quadratic(id) * *value;
+                self.free -= usize::from(self.is_free(k));
                 (self.rise[k], self.fall[k]) = model.barriers(id);
+                self.free += usize::from(self.is_free(k));
             }
             *value != 0.0
         });
@@ -136,7 +162,7 @@ impl Layer {
                     columns.iter().map(|&(i, change)| change * change * diagonal[i as usize]).sum::<f64>();
             }
         }
-        changes.len()
+        changes
     }
 
     /// Adds a term's share of the gradient, given its margins at the cache's rows.

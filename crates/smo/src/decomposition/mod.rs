@@ -24,6 +24,9 @@ const SMALL: usize = 200;
 /// The rounds in a row that may improve neither the violation nor the objective.
 const PATIENCE: u32 = 30;
 
+/// The error of a violation, in units of the estimated error of one gradient entry, which is already generous.
+const PAIR: f64 = 1.5;
+
 enum Engine {
     Idle,
     Single(Rounds<f32>),
@@ -66,7 +69,7 @@ impl Solver {
         let point = problem.origin();
         let model = Model::new(problem)?;
         let progress = Progress { steps: 0, violation: f64::INFINITY };
-        let account = Account { options, progress, step_limit: 0, cycles: 0.0, last_newton: 0.0 };
+        let account = Account { options, progress, step_limit: 0, cycles: 0.0, crawl: 0.0 };
         Ok(Solver {
             top: Layer::top(&model),
             engine: Engine::Idle,
@@ -99,7 +102,7 @@ impl Solver {
     /// Solves to the given accuracy, in at most `step_limit` further steps.
     pub fn solve(&mut self, accuracy: Accuracy, step_limit: u64) -> Status {
         self.account.step_limit = self.steps().saturating_add(step_limit);
-        self.account.last_newton = self.account.cycles;
+        self.account.crawl = 0.0;
         let small = self.model.len() <= SMALL;
         let mut solve = || {
             if !self.start() {
@@ -189,7 +192,7 @@ impl Solver {
         if new != model.z {
             model.z = new;
             self.rounding.rescale(&mut self.top, ratio);
-            with_rounds!(&mut self.engine, rounds => rounds.apply(model, &mut self.top, changes), 0);
+            with_rounds!(&mut self.engine, rounds => drop(rounds.apply(model, &mut self.top, changes)), ());
             self.top.rebuild(model);
         }
     }
@@ -212,7 +215,7 @@ impl Solver {
             idle_rounds: 0,
             refreshed_at: self.violation(),
         };
-        let mut recent = Vec::new();
+
         loop {
             let extremes = self.top.extremes();
             let violation = self.model.classes.violation(&extremes);
@@ -225,13 +228,14 @@ impl Solver {
             };
             let (floor, objective, noise) = self.rounding.floor(&self.model, &self.top);
             let Some(error) = self.trusted_error(violation, tolerance, floor, &mut record) else { continue };
-            if violation + 2.0 * (error + floor) <= tolerance {
+            if violation + PAIR * (error + floor) <= tolerance {
                 return Status::Converged;
             }
             let improved = violation < 0.99 * record.violation || objective < record.objective - noise;
             record.idle_rounds = if improved { 0 } else { record.idle_rounds + 1 };
             (record.violation, record.objective) = (violation.min(record.violation), objective.min(record.objective));
-            let target = (tolerance - 2.0 * (error + floor)).max(tolerance / 4.0).max(floor);
+            let target = (tolerance - PAIR * (error + floor)).max(tolerance / 8.0).max(floor);
+            let allowance = self.account.cycles + 2000.0 * self.model.len() as f64;
             let result = match &mut self.engine {
                 _ if violation <= target.max(4.0 * floor)
                     || record.idle_rounds > PATIENCE
@@ -240,7 +244,7 @@ impl Solver {
                     Err(Status::Stalled)
                 }
                 engine => {
-                    with_rounds!(engine, rounds => rounds.round((&mut self.model, &mut self.account), &mut self.top, &extremes, target, &mut recent), Err(Status::Stalled))
+                    with_rounds!(engine, rounds => rounds.run(&mut self.model, &mut self.account, &mut self.top, target, allowance), Err(Status::Stalled))
                 }
             };
             match result {
@@ -258,8 +262,8 @@ impl Solver {
     /// The error of the margins if it is small enough to go on. Otherwise makes them exact, and if `f32` has not
     /// earned its keep since they last were, gives it up.
     fn trusted_error(&mut self, violation: f64, tolerance: f64, floor: f64, record: &mut Record) -> Option<f64> {
-        let allowed = (violation.max(tolerance) / 4.0).max(2.0 * floor);
-        if self.error() > allowed / 2.0 && self.top.travelled.iter().any(|&travelled| travelled > 0.0) {
+        let allowed = (violation.max(tolerance) / 2.0).max(2.0 * floor);
+        if self.error() > allowed / 4.0 && self.top.travelled.iter().any(|&travelled| travelled > 0.0) {
             self.export();
             self.rounding.measure(&self.model, &mut self.top, &self.point);
         }

@@ -12,19 +12,12 @@ use svmfp_kernel::simd::level;
 
 use super::layer::Layer;
 use super::model::{Member, Model};
+use super::rounds::Outcome;
 
 /// Roughly the processor cycles of factoring for so many variables.
 pub fn cost(size: usize) -> f64 {
     let size = size as f64;
     2e4 + size * size * (20.0 + size / 50.0)
-}
-
-/// What the steps came to.
-pub struct Outcome {
-    pub steps: u64,
-    /// Whether they ended on a descending ray without curvature.
-    pub ray: bool,
-    pub cycles: f64,
 }
 
 /// The Cholesky factor `L` of the matrix, over rows that hold `L⁻¹` times the gradient and each equality.

@@ -7,7 +7,7 @@ use super::block::Block;
 use super::layer::{Change, Layer};
 use super::model::Model;
 use super::{newton, select};
-use crate::classes::Extremes;
+
 use crate::{Options, Progress, Status};
 
 /// What a solve has used and may use.
@@ -17,8 +17,43 @@ pub struct Account {
     pub step_limit: u64,
     /// Estimated processor cycles so far, which unlike a clock give the same decisions on every run.
     pub cycles: f64,
-    /// The cycles at the end of the last Newton steps.
-    pub last_newton: f64,
+    /// The cycles since the last Newton steps that went to moving variables between their bounds.
+    pub crawl: f64,
+}
+
+/// What the steps on a working set came to.
+pub struct Outcome {
+    pub steps: u64,
+    pub cycles: f64,
+    /// Whether they met a descending ray with no curvature that their precision can see.
+    pub ray: bool,
+}
+
+impl Account {
+    fn check(&self) -> Result<(), Status> {
+        match &self.options.monitor {
+            _ if self.progress.steps >= self.step_limit => Err(Status::StepLimit),
+            Some(monitor) if !monitor(self.progress) => Err(Status::Stopped),
+            _ => Ok(()),
+        }
+    }
+
+    fn record(&mut self, outcome: Outcome) -> Result<(), Status> {
+        self.progress.steps += outcome.steps;
+        self.cycles += outcome.cycles;
+        if outcome.ray { Err(Status::Unbounded) } else { Ok(()) }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Method {
+    /// Small steps on a dense block.
+    Block,
+    Newton,
+    /// Rounds in a narrower layer, down to this share of the violation.
+    Layer {
+        share: f64,
+    },
 }
 
 /// The kernel values and work space of one precision.
@@ -31,17 +66,18 @@ pub struct Rounds<T> {
 struct Survey {
     levels: Vec<f64>,
     violation: f64,
+    target: f64,
 }
 
 impl<T: Real> Rounds<T> {
     /// `None` if a kernel is out of the range of `T`.
     pub fn new(model: &Model, memory: usize) -> Option<Self> {
         let caches = model.grams.iter().map(|gram| Cache::new(gram, memory / model.grams.len()));
-        Some(Rounds { caches: caches.collect::<Option<_>>()?, block: Block::new(model) })
+        Some(Rounds { caches: caches.collect::<Option<_>>()?, block: Block::new() })
     }
 
     /// See [`Layer::apply`].
-    pub fn apply(&mut self, model: &Model, layer: &mut Layer, changes: Vec<Change>) -> usize {
+    pub fn apply(&mut self, model: &Model, layer: &mut Layer, changes: Vec<Change>) -> Vec<Change> {
         layer.apply(model, changes, &mut self.caches)
     }
 
@@ -54,114 +90,145 @@ impl<T: Real> Rounds<T> {
         self.caches.iter().map(Cache::column_cost).sum()
     }
 
-    /// One round towards a violation of `tolerance`, which leaves the layer up to date even if it ends the solve.
-    /// `recent` carries working variables from one round to the next.
-    pub fn round(
+    /// Takes rounds until the violation is within `target`, or the account's cycles reach `allowance`.
+    /// The layer is up to date afterwards, even if the solve must end.
+    pub fn run(
         &mut self,
-        (model, account): (&mut Model, &mut Account),
+        model: &mut Model,
+        account: &mut Account,
         layer: &mut Layer,
-        extremes: &[Extremes],
-        tolerance: f64,
-        recent: &mut Vec<u32>,
+        target: f64,
+        allowance: f64,
     ) -> Result<(), Status> {
-        if account.progress.steps >= account.step_limit {
-            return Err(Status::StepLimit);
-        } else if account.options.monitor.as_ref().is_some_and(|monitor| !monitor(account.progress)) {
-            return Err(Status::Stopped);
+        while account.cycles < allowance {
+            let extremes = layer.extremes();
+            let survey = Survey {
+                levels: model.classes.levels(&extremes),
+                violation: model.classes.violation(&extremes),
+                target,
+            };
+            if survey.violation <= target {
+                break;
+            }
+            account.check()?;
+            self.round(model, account, layer, &survey)?;
         }
-        let survey = Survey { levels: model.classes.levels(extremes), violation: model.classes.violation(extremes) };
-        let size = 512;
-        let active = select::active(layer, &survey.levels, 0.25 * survey.violation);
-        let (changes, result) = if layer.len() > size
-            && active.len() as f64 <= 0.6 * layer.len() as f64
-            && (active.len() > size)
-        {
-            let target = (0.1 * survey.violation).max(0.7 * tolerance);
-            recent.clear();
-            (layer.snapshot(model, &active), self.descend((model, account), layer, &active, target))
-        } else if let Some(places) = newton_set(model, account, layer, &survey) {
-            let changes = layer.snapshot(model, &places);
-            let outcome = newton::minimise(model, layer, &places, &survey.levels, account.cycles - account.last_newton);
-            account.progress.steps += outcome.steps;
-            account.cycles += outcome.cycles;
-            account.last_newton = account.cycles;
-            (changes, if outcome.ray { Err(Status::Unbounded) } else { Ok(()) })
-        } else {
-            let whole = layer.len() <= size;
-            let places = match () {
-                _ if whole => (0..layer.len() as u32).collect(),
-                _ if active.len() <= size => active,
-                _ => select::working_set(layer, &survey.levels, survey.violation, size, recent),
-            };
-            let changes = layer.snapshot(model, &places);
-            let share = if whole { 1e-4 } else { 0.1 };
-            let target = (share * survey.violation).max(0.7 * tolerance);
-            let limit = ((4.0 * places.len().max(64) as f64) as u64).min(account.step_limit - account.progress.steps);
-            self.block.load(model, layer, &places, (&survey.levels, survey.violation), &mut self.caches);
-            let outcome = self.block.solve(model, target, limit);
-            account.progress.steps += outcome.steps;
-            account.cycles +=
-                (places.len() * places.len()) as f64 + outcome.steps as f64 * (300.0 + 0.5 * places.len() as f64);
-            let fresh: Vec<u32> = places
-                .iter()
-                .copied()
-                .filter(|&k| model.is_free(layer.id(k)) && recent.binary_search(&k).is_err())
-                .collect();
-            let most = (0.3 * size as f64) as usize;
-            *recent = if most == 0 {
-                Vec::new()
-            } else {
-                (0..most.min(fresh.len())).map(|k| fresh[k * fresh.len() / most.min(fresh.len())]).collect()
-            };
-            (changes, if outcome.ray { Err(Status::Unbounded) } else { Ok(()) })
+        Ok(())
+    }
+
+    fn round(
+        &mut self,
+        model: &mut Model,
+        account: &mut Account,
+        layer: &mut Layer,
+        survey: &Survey,
+    ) -> Result<(), Status> {
+        let size = (layer.free as f64 * 0.2).clamp(512.0, 1280.0) as usize;
+        let (method, places) = self.plan(model, account, layer, survey, size);
+        let (changes, before) = (layer.snapshot(model, &places), account.cycles);
+        let result = match method {
+            Method::Layer { share } => {
+                self.descend(model, account, layer, &places, (share * survey.violation).max(0.8 * survey.target))
+            }
+            Method::Newton => {
+                let outcome =
+                    newton::minimise(model, layer, &places, &survey.levels, std::mem::take(&mut account.crawl));
+                account.record(outcome)
+            }
+            Method::Block => {
+                let share = if places.len() == layer.len() { 1e-4 } else { 0.1 };
+                let target = (share * survey.violation).max(0.8 * survey.target);
+                let limit =
+                    ((4.0 * places.len().max(64) as f64) as u64).min(account.step_limit - account.progress.steps);
+                self.block.load(model, layer, &places, (&survey.levels, survey.violation), &mut self.caches);
+                account.record(self.block.solve(model, target, limit))
+            }
         };
+
         let changed = self.apply(model, layer, changes);
-        account.cycles += changed as f64 * self.column_cost() + 10.0 * layer.len() as f64;
-        result.and(if changed == 0 && account.last_newton < account.cycles - 1e9 {
-            Err(Status::Stalled)
+        account.cycles += changed.len() as f64 * self.column_cost() + 10.0 * layer.len() as f64;
+        if method == Method::Block {
+            let mut free: Vec<Change> =
+                changed.iter().copied().filter(|change| layer.is_free(change.0 as usize)).collect();
+            // Steps that end at a bound are not crawling, however many it takes.
+            account.crawl += ((free.len() + 1) as f64 / (changed.len() + 1) as f64).powi(2) * (account.cycles - before);
+            free.retain(|change| layer.recent.binary_search(&change.0).is_err());
+            layer.recent = select::largest(&free, (0.25 * size as f64) as usize);
+        }
+        result
+    }
+
+    /// Chooses a round's method and variables.
+    fn plan(
+        &mut self,
+        model: &Model,
+        account: &Account,
+        layer: &Layer,
+        survey: &Survey,
+        size: usize,
+    ) -> (Method, Vec<u32>) {
+        if let Some(places) = self.newton_set(account, layer, survey) {
+            return (Method::Newton, places);
+        } else if layer.len() <= size {
+            return (Method::Block, (0..layer.len() as u32).collect());
+        }
+        let most = size.max((0.6 * layer.len() as f64) as usize);
+        if let Some(active) = select::active(layer, &survey.levels, survey.violation, most) {
+            (if active.len() <= size { Method::Block } else { Method::Layer { share: 0.1 } }, active)
+        } else if layer.untouched && layer.len() > 8 * size {
+            (Method::Layer { share: 0.2 }, select::pilot(layer))
         } else {
-            Ok(())
-        })
+            (Method::Block, self.working_set(model, layer, survey, size))
+        }
+    }
+
+    /// Violating variables, some of the last working set, and what else makes them easier to move.
+    fn working_set(&mut self, model: &Model, layer: &Layer, survey: &Survey, size: usize) -> Vec<u32> {
+        let mut kept = layer.recent.clone();
+        let local = (0.4 * size as f64) as usize;
+        if let Some(term) = layer.widest_term().filter(|_| layer.free > 2 * size && local > 0) {
+            // The slowest errors are differences between near neighbours, which cancel only if both can move.
+            let (gram, seeds) =
+                (model.terms[term].gram, select::violators(layer, &survey.levels, survey.violation, 48, &[]));
+            let seed = seeds[select::hash(survey.violation.to_bits() as u32) as usize / 16 % seeds.len()];
+            let column = self.caches[gram].product(&[(layer.rows[gram][seed as usize], 1.0)]);
+            kept.extend(select::nearest(layer, |k| column[layer.rows[gram][k] as usize], local));
+        }
+        let places = select::violators(layer, &survey.levels, survey.violation, size, &kept);
+        match layer.widest_term().filter(|_| model.terms.len() > 1) {
+            Some(term) => select::with_siblings(layer, &layer.rows[model.terms[term].gram], &places),
+            None => places,
+        }
     }
 
     /// Works on a layer of fewer variables until it reaches `target`, or catching up would cost little beside that.
     fn descend(
         &mut self,
-        (model, account): (&mut Model, &mut Account),
+        model: &mut Model,
+        account: &mut Account,
         parent: &Layer,
         places: &[u32],
         target: f64,
     ) -> Result<(), Status> {
         let allowance = account.cycles + 10.0 * places.len() as f64 * self.column_cost() + 1e7;
         let mut layer = parent.narrow(model, places, &mut self.caches);
-        let (mut recent, mut result) = (Vec::new(), Ok(()));
-        while result.is_ok() && account.cycles < allowance {
-            let extremes = layer.extremes();
-            if model.classes.violation(&extremes) <= target {
-                break;
-            }
-            result = self.round((model, account), &mut layer, &extremes, target, &mut recent);
-        }
+        let result = self.run(model, account, &mut layer, target, allowance);
         self.caches.iter_mut().for_each(Cache::pop);
         result
     }
-}
 
-/// The variables for Newton steps, once small steps have used as much time as those would.
-fn newton_set(model: &Model, account: &Account, layer: &Layer, survey: &Survey) -> Option<Vec<u32>> {
-    let spent = (account.cycles - account.last_newton) / 3.0;
-    let free = || (0..layer.len()).filter(|&k| layer.rise[k].is_finite() && layer.fall[k].is_finite());
-    let most = (account.options.memory / 32).isqrt().clamp(1024, 8192);
-    let count = free().count().min(most);
-    let extra = (count / 8).max(32);
-    if spent < newton::cost(layer.len().min(count + extra)) {
-        return None;
+    /// The variables for Newton steps, once small steps have crawled for longer than those would take.
+    fn newton_set(&self, account: &Account, layer: &Layer, survey: &Survey) -> Option<Vec<u32>> {
+        let most = (account.options.memory / 32).isqrt().clamp(1024, 8192);
+        let count = layer.free.min(most);
+        let size = layer.len().min(count + (count / 8).max(32));
+        if account.crawl < 3.0 * (newton::cost(size) + size as f64 * self.column_cost()) {
+            return None;
+        }
+        let mut free: Vec<u32> = (0..layer.len() as u32).filter(|&k| layer.is_free(k as usize)).collect();
+        // If there are too many, a different part of them each time.
+        free.sort_by_key(|&k| select::hash(k ^ account.progress.steps as u32));
+        free.truncate(most);
+        Some(select::violators(layer, &survey.levels, survey.violation, size, &free))
     }
-    let _ = model;
-    let mut free: Vec<u32> = free().map(|k| k as u32).collect();
-    // If there are too many, a different part of them each time.
-    let turn = account.progress.steps as u32 | 1;
-    free.sort_by_key(|k| (k ^ turn).wrapping_mul(0x9E37_79B9).wrapping_mul(turn));
-    free.truncate(most);
-    Some(select::working_set(layer, &survey.levels, survey.violation, count + extra, &free))
 }

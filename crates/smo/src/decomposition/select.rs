@@ -1,11 +1,46 @@
 //! Choosing the variables to work on.
 
-use super::layer::Layer;
+use std::hint::select_unpredictable;
+use std::ops::Range;
 
-/// The variables that are free, violate their class's level, or come within `margin` of doing so.
-pub fn active(layer: &Layer, levels: &[f64], margin: f64) -> Vec<u32> {
+use super::layer::{Change, Layer};
+
+/// The variables that a typical value is estimated from.
+const SURVEYED: usize = 1024;
+
+/// Each class's mean gradient over its free variables, if it has any, or else the given level. Far from the optimum
+/// that is steadier than a level between the extremes, which outliers decide.
+fn steady(layer: &Layer, levels: &[f64]) -> Vec<f64> {
+    let mean = |(range, &level): (Range<usize>, &f64)| {
+        let free = range.filter(|&k| layer.is_free(k));
+        let (count, sum) = free.fold((0.0, 0.0), |(count, sum), k| {
+            (count + 1.0, sum + layer.gradient[k] + layer.rise[k].midpoint(layer.fall[k]))
+        });
+        if count > 0.0 { sum / count } else { level }
+    };
+    layer.classes().zip(levels).map(mean).collect()
+}
+
+/// The variables that are free or violate their class's level, and those that come nearest to doing so.
+/// `None` if they would be more than `most`.
+pub fn active(layer: &Layer, levels: &[f64], violation: f64, most: usize) -> Option<Vec<u32>> {
+    let (levels, stride) =
+        (if 1.0 > 0.0 { steady(layer, levels) } else { levels.to_vec() }, layer.len().div_ceil(SURVEYED) | 1);
+    let slack = |k: usize, level: f64| {
+        (layer.gradient[k] - level + layer.rise[k]).min(level - layer.gradient[k] - layer.fall[k])
+    };
+    let surveyed =
+        layer.classes().zip(&levels).flat_map(|(range, &level)| range.step_by(stride).map(move |k| slack(k, level)));
+    let mut slacks: Vec<f64> = surveyed.collect();
+    let violating = slacks.iter().filter(|&&slack| slack <= 0.0).count() as f64;
+    let wanted = (1.3 * violating + 0.02 * slacks.len() as f64) as usize;
+    let rank = wanted.min(slacks.len() - 1);
+    let margin = slacks.select_nth_unstable_by(rank, f64::total_cmp).1.min(0.5 * violation).max(0.0 * violation);
+    if slacks.iter().filter(|&&slack| slack <= margin).count() * stride > most {
+        return None;
+    }
     let (mut places, mut count) = (vec![0; layer.len() + 1], 0);
-    for (range, level) in layer.classes().zip(levels) {
+    for (range, level) in layer.classes().zip(&levels) {
         for k in range {
             let distance = layer.gradient[k] - level;
             places[count] = k as u32;
@@ -13,7 +48,46 @@ pub fn active(layer: &Layer, levels: &[f64], margin: f64) -> Vec<u32> {
         }
     }
     places.truncate(count);
+    (count <= most).then_some(places)
+}
+
+/// Spreads consecutive numbers evenly over all 32 bits.
+pub fn hash(number: u32) -> u32 {
+    number.wrapping_mul(0x9E37_79B9)
+}
+
+/// The sorted places of the `count` largest changes.
+pub fn largest(changes: &[Change], count: usize) -> Vec<u32> {
+    let mut leaders = Leaders::new(count);
+    changes.iter().for_each(|&(place, change)| leaders.offer(change.abs(), place as usize));
+    let mut places: Vec<u32> = leaders.places().collect();
+    places.sort_unstable();
     places
+}
+
+/// The `count` free variables of greatest `similarity`.
+pub fn nearest(layer: &Layer, similarity: impl Fn(usize) -> f64, count: usize) -> impl Iterator<Item = u32> {
+    let mut leaders = Leaders::new(count);
+    (0..layer.len()).for_each(|k| leaders.offer(select_unpredictable(layer.is_free(k), similarity(k), -1.0), k));
+    leaders.places()
+}
+
+/// The places, with the free variables that share a kernel row with one. Such variables can offset each other in
+/// one term, and moving them together is the only way to follow the other terms freely.
+pub fn with_siblings(layer: &Layer, rows: &[u32], places: &[u32]) -> Vec<u32> {
+    let mut chosen = vec![false; rows.iter().max().map_or(0, |&last| last as usize + 1)];
+    places.iter().for_each(|&k| chosen[rows[k as usize] as usize] = true);
+    let siblings = (0..layer.len()).filter(|&k| chosen[rows[k] as usize] & layer.is_free(k)).map(|k| k as u32);
+    let mut all: Vec<u32> = siblings.filter(|k| places.binary_search(k).is_err()).take(places.len() / 2).collect();
+    all.extend(places);
+    all.sort();
+    all
+}
+
+/// The variables of a quarter of the samples.
+pub fn pilot(layer: &Layer) -> Vec<u32> {
+    let rows = layer.rows.first().unwrap_or(&layer.ids);
+    (0..layer.len() as u32).filter(|&k| hash(rows[k as usize]) < (0.25 * 4294967296.0) as u32).collect()
 }
 
 /// The places with the greatest scores seen so far.
@@ -33,12 +107,17 @@ impl Leaders {
     #[inline]
     fn offer(&mut self, score: f64, place: usize) {
         if score >= self.threshold {
-            let hash = (place as u32).wrapping_mul(0x9E37_79B9) >> 22;
-            self.keys.push(u64::from((score as f32).to_bits() & !0x3FF | hash) << 32 | place as u64);
+            self.keys
+                .push(u64::from((score as f32).to_bits() & !0x3FF | hash(place as u32) >> 22) << 32 | place as u64);
             if self.keys.len() >= 3 * self.wanted {
                 self.prune();
             }
         }
+    }
+
+    fn places(mut self) -> impl Iterator<Item = u32> {
+        self.prune();
+        self.keys.into_iter().map(|key| key as u32)
     }
 
     fn prune(&mut self) {
@@ -51,21 +130,18 @@ impl Leaders {
 }
 
 /// The sorted places of about `size` variables: those `kept`, and the most violating of each class in each direction.
-pub fn working_set(layer: &Layer, levels: &[f64], violation: f64, size: usize, kept: &[u32]) -> Vec<u32> {
+pub fn violators(layer: &Layer, levels: &[f64], violation: f64, size: usize, kept: &[u32]) -> Vec<u32> {
     let mut places = kept.to_vec();
     let classes = layer.classes().filter(|range| !range.is_empty()).count();
     for (range, level) in layer.classes().zip(levels) {
         let share = (0.25 / classes as f64 + 0.75 * range.len() as f64 / layer.len() as f64) / 2.0;
-        let mut leaders = [0, 1].map(|_| Leaders::new((share * (size - kept.len()) as f64) as usize));
+        let mut leaders = [0, 1].map(|_| Leaders::new((share * size.saturating_sub(kept.len()) as f64) as usize));
         for k in range {
             let distance = layer.gradient[k] - level;
             leaders[0].offer(1.0 - (distance + layer.rise[k]) / violation, k);
             leaders[1].offer(1.0 + (distance + layer.fall[k]) / violation, k);
         }
-        for mut leaders in leaders {
-            leaders.prune();
-            places.extend(leaders.keys.iter().map(|&key| key as u32));
-        }
+        places.extend(leaders.into_iter().flat_map(Leaders::places));
     }
     places.sort_unstable();
     places.dedup();

@@ -23,5 +23,10 @@ pub use problem::{Constraint, Input, InputKind, KernelChoice, Parameter, Predict
 
 /// Parses and checks a model.
 pub fn parse(source: &str) -> Result<Problem, Diagnostic> {
-    lower::lower(source, &syntax::parse(source)?)
+    lower::lower(source, &syntax::parse(source)?, true)
+}
+
+/// Parses declarations, definitions and a prediction, without asking that there be anything to optimise.
+pub fn parse_definitions(source: &str) -> Result<Problem, Diagnostic> {
+    lower::lower(source, &syntax::parse(source)?, false)
 }

@@ -119,6 +119,9 @@ const CONVEX: Atom = Atom {
 
 const CONCAVE: Atom = Atom { curvature: Some(Curvature::Concave), ..CONVEX };
 
+/// Keeps an expression from being multiplied out, for a formula that is only shown.
+pub static BRACKET: Atom = Atom { name: "bracket", curvature: None, range: |args| args[0], ..CONVEX };
+
 fn degree_one(_: &[Expr]) -> Option<Rational> {
     Expr::one().as_number()
 }

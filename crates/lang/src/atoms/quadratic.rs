@@ -29,7 +29,7 @@ pub fn separated(vector: &Expr) -> Option<Expr> {
 /// Pairs each base with a new unknown, and returns the same sum of squares in those unknowns.
 fn paired(lagrangian: &mut dyn Lagrangian, args: &[Expr]) -> Expr {
     let axes = args.iter().fold(Shape::default(), |all, arg| all.join(arg.shape()));
-    let squares = Squares::of(&args[0]).expect("norms and quotients hold sums of squares").within(&axes);
+    let squares = Squares(Squares::any_sign(&args[0])).within(&axes);
     let slopes = squares.map(|own| {
         let slope = lagrangian.variable_like(&own.base.shape().join(&own.summed));
         lagrangian.pair(&own.weight * &slope, &own.base);

@@ -29,11 +29,18 @@ pub struct Squares(pub Vec<Square>);
 impl Squares {
     /// The squares that an expression adds up, if that is what it is. A constant is a weight on the square of 1.
     pub fn of(expr: &Expr) -> Option<Squares> {
+        let subtracts = |weight: &Expr| weight.terms().all(|(_, number)| number.is_negative());
+        Squares::read(expr).filter(|_| !expr.parts().values().any(subtracts))
+    }
+
+    /// The squares of an expression that is known to be convex, however the signs of its weights are written.
+    pub fn any_sign(expr: &Expr) -> Vec<Square> {
+        Squares::read(expr).expect("the expression is a sum of squares").0
+    }
+
+    fn read(expr: &Expr) -> Option<Squares> {
         let mut squares = Vec::new();
         for (part, weight) in expr.parts() {
-            if weight.terms().all(|(_, number)| number.is_negative()) {
-                return None;
-            }
             match part.as_factor() {
                 None if part.is_one() => squares.push(Square { weight, base: part, summed: Shape::default() }),
                 Some(Factor::Call(call)) if *call.atom == SQUARE => {
@@ -75,7 +82,7 @@ impl Squares {
 
 /// The squares under a sum that is multiplied by `weight`.
 fn summed(whole: &Expr, axis: &Axis, inner: &Expr, weight: Expr) -> Option<Vec<Square>> {
-    let squares = Squares::of(inner)?.0;
+    let squares = Squares::read(inner)?.0;
     if weight.shape().has(axis) || squares.iter().any(|own| own.summed.has(axis)) {
         // The weight has its own index over this axis, so it cannot move under the sum.
         return Some(vec![Square { weight, base: NORM.of([whole]), summed: Shape::default() }]);

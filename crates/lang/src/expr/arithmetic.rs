@@ -94,7 +94,9 @@ impl Expr {
             _ if self.is_zero() && exponent.is_positive() => Expr::zero(),
             (Some((monomial, number)), Some(power)) => normal_term(raised(monomial), number.pow(power)),
             (Some((monomial, number)), None) => {
-                let (positive, rest) = monomial.clone().into_iter().partition(|(factor, _)| factor.is_positive());
+                let (positive, rest) = monomial.clone().into_iter().partition(|(factor, _)| {
+ factor.is_positive() || matches!(factor, Factor::Call(call) if *call.atom == crate::atoms::NORM)
+});
                 let rest = Expr::term(rest, number.signum());
                 let rest = if rest.is_one() { rest } else { whole(rest) };
                 normal_term(raised(&positive), Rational::one()) * number_power(&number.abs(), exponent) * rest

@@ -57,6 +57,15 @@ impl Expr {
         pieces.into_iter().sum()
     }
 
+    /// The `c[i]` of a vector that is `Σ c[i] · x[i]`, where each `c[i]` depends on no other sample's unknowns.
+    pub fn expansion(&self) -> Option<Expr> {
+        let each = |(sum, outside): (Expr, Expr)| match sum.as_factor()? {
+            Factor::Sum(_, inner) if !outside.is_variable() && outside.shape().is_scalar() => Some(inner.keep(|factor| !matches!(factor, Factor::Point(_))) * outside),
+            _ => None,
+        };
+        self.collect(|factor| factor.shape().vector.is_some()).into_iter().map(each).sum()
+    }
+
     /// Whether it is linear in the unknowns, plus a constant.
     pub fn is_affine(&self) -> bool {
         self.parts().keys().all(|part| match part.as_factor() {

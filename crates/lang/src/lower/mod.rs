@@ -36,7 +36,7 @@ struct Lowerer<'a> {
 }
 
 /// Checks the statements of `source`.
-pub fn lower(source: &str, statements: &[Statement]) -> Checked<Problem> {
+pub fn lower(source: &str, statements: &[Statement], optimises: bool) -> Checked<Problem> {
     let mut lowerer = Lowerer::default();
     lowerer.problem.description = crate::lines::description(source);
     for statement in statements {
@@ -44,6 +44,9 @@ pub fn lower(source: &str, statements: &[Statement]) -> Checked<Problem> {
         for label in lowerer.labels.take() {
             lowerer.declare(&label, None, false)?;
         }
+    }
+    if !optimises {
+        return Ok(lowerer.problem);
     }
     let Some(objective) = lowerer.objective else {
         let end = source.trim_end().len();

@@ -184,7 +184,8 @@ pub fn model(problem: &Problem) -> String {
         }
     };
     let variables: Vec<_> = problem.variables.iter().map(&mut declare).collect();
-    let mut text = format!("{}\nvar {}\n", header(problem), variables.join(", "));
+    let mut text = header(problem) + "\n";
+    text.extend((!variables.is_empty()).then(|| format!("var {}\n", variables.join(", "))));
     for (name, body) in &problem.definitions {
         let _ = writeln!(text, "let {} = {}", writer.symbol(&Symbol::variable(name.clone(), body.shape().clone())), writer.expr(&body.unlabelled()));
     }

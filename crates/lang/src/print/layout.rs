@@ -28,7 +28,7 @@ pub enum Node {
 /// A term of a sum, before the terms are put in order.
 struct Term {
     negative: bool,
-    rank: u8,
+    rank: (u8, usize),
     node: Node,
 }
 
@@ -47,7 +47,7 @@ pub fn layout(expr: &Expr) -> Node {
 }
 
 /// Where a term stands among those of its sign: penalties, inner products, losses, sums, variables, constants.
-fn rank(expr: &Expr) -> u8 {
+fn rank(expr: &Expr) -> (u8, usize) {
     let own = |factor: &Factor| match factor {
         _ if !factor.is_variable() => 5,
         Factor::Call(call) if [&atoms::SQUARE, &atoms::NORM, &atoms::OVER].contains(&call.atom) => 0,
@@ -56,7 +56,12 @@ fn rank(expr: &Expr) -> u8 {
         Factor::Sum(..) => 3,
         _ => 4,
     };
-    expr.terms().flat_map(|(monomial, _)| monomial.keys().map(own)).min().unwrap_or(6)
+    let kind = expr.terms().flat_map(|(monomial, _)| monomial.keys().map(own)).min().unwrap_or(6);
+    (kind, if kind == 0 { expr.size() } else { 0 })
+}
+
+fn is_norm(factor: &Factor) -> bool {
+    matches!(factor, Factor::Call(call) if *call.atom == atoms::NORM)
 }
 
 /// `coefficient · last`, where the coefficient is one term and `whole` is what the two stand for.
@@ -73,14 +78,17 @@ fn term(coefficient: &Expr, last: Vec<Node>, whole: &Expr) -> Term {
     let mut factors: Vec<_> = monomial.iter().collect();
     factors.sort_by_key(|(factor, _)| (factor.shape().vector.is_some(), factor.is_count(), factor.is_variable() && !matches!(factor, Factor::Symbol(_))));
     let mut vectors = Vec::new();
+    let is_whole = bottom.is_empty() && monomial.values().all(Signed::is_positive) && monomial.keys().filter(|own| own.is_variable()).count() == 1 && last.is_empty();
     for (factor, exponent) in factors {
         let node = match exponent.abs() {
             power if power.is_one() => single(factor),
+            power if power == Rational::from_integer(2.into()) && is_norm(factor) => layout(factor.children()[0]),
             power if power == Rational::new(1.into(), 2.into()) => Node::Function("sqrt", vec![single(factor)], None),
             power => Node::Power(Box::new(single(factor)), Box::new(layout(&power.into()))),
         };
         let is_coefficient = factor.shape().is_scalar() && (!factor.is_variable() || exponent.is_negative());
         match factor.shape().vector {
+            None if let Node::Quotient(one, below) = &node && **one == Node::Number(Rational::one()) && is_whole => bottom.push((**below).clone()),
             _ if exponent.is_negative() => bottom.push(node),
             None if is_coefficient => top.push(node),
             None => rest.push(node),
@@ -120,7 +128,8 @@ fn merge_sums(expr: &Expr, terms: &mut Vec<Term>) -> Expr {
     for ((axis, ..), members) in groups {
         let (body, whole): (Expr, Expr) = (members.iter().map(|own| own.0.clone()).sum(), members.into_iter().map(|own| own.1).sum());
         let shared = |factor: &Factor| !factor.shape().has(&axis) && body.terms().all(|(monomial, _)| monomial.contains_key(factor));
-        let outside = body.content().keep(shared);
+        let outside = body.summands().next().unwrap_or_else(Expr::one).keep(|factor| factor.is_variable() && shared(factor));
+        let outside = outside.content().powi(-1) * outside * body.content().keep(shared);
         let (mask, body) = (body / &outside).unmasked();
         let conditions = mask.terms().flat_map(|(monomial, _)| monomial.keys().map(single)).collect();
         terms.push(term(&outside, vec![total(&axis, conditions, &body)], &whole));
@@ -225,6 +234,7 @@ fn function(call: &Call) -> Node {
     let (is, boxed) = (|atom: &Atom| call.atom == atom, |k: usize| Box::new(args[k].clone()));
     let exponent = call.args.get(1).filter(|_| call.atom.name.ends_with("power"));
     match &args[0] {
+        whole if is(&atoms::BRACKET) => whole.clone(),
         _ if is(&atoms::SQUARE) && call.args[0].shape().vector.is_some() => Node::Function("sqnorm", args, label),
         _ if is(&atoms::SQUARE) => Node::Power(boxed(0), Box::new(layout(&2.into()))),
         Node::Function("sqnorm", vector, None) if is(&atoms::NORM) => Node::Function("norm", vector.clone(), label),

@@ -146,7 +146,7 @@ impl Printer {
 
     fn fraction(&self, top: &str, bottom: &[Node]) -> String {
         let below = if let [only] = bottom { self.node(only) } else { self.juxtapose(bottom) };
-        let bare = matches!(bottom, [only] if self.within(only, Tightness::Power) == below) && !below.contains(['ᵀ', ' ']);
+        let bare = matches!(bottom, [only] if self.within(only, Tightness::Power) == below) && (below.starts_with('√') || !below.contains(['ᵀ', ' ']));
         match (self.notation, top, below.as_str()) {
             (Notation::Latex, ..) => format!("\\frac{{{top}}}{{{below}}}"),
             (_, "1", "2") => "½".into(),

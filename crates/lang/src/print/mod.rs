@@ -10,7 +10,7 @@ mod notation;
 pub use fp::{model, source, statement};
 pub use json::{expression_json, problem_json};
 pub use math::Printer;
-pub use notation::{Notation, escape_latex};
+pub use notation::{Notation, break_latex, escape_latex};
 
 use crate::{Name, Rational};
 use num_traits::{Signed, Zero};

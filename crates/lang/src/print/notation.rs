@@ -74,3 +74,20 @@ impl Notation {
         format!("{}{}{below}", word(starred.unwrap_or(stem)), if starred.is_some() { "^{*}" } else { "" })
     }
 }
+
+/// Breaks a long formula inside an `aligned` environment at its outermost signs.
+pub fn break_latex(formula: &str) -> String {
+    const LINE: usize = 150;
+    let (mut broken, mut depth, mut start) = (String::new(), 0, 0);
+    for word in formula.split(' ') {
+        if depth == 0 && matches!(word, "+" | "-") && broken.len() - start > LINE {
+            broken += "\\\\\n  & \\quad ";
+            start = broken.len();
+        }
+        let count = |marks: &[&str]| marks.iter().map(|mark| word.matches(mark).count() as i64).sum::<i64>();
+        depth += count(&["{", "(", "[", "\\langle", "\\lVert", "\\lvert"]) - count(&["}", ")", "]", "\\rangle", "\\rVert", "\\rvert"]);
+        broken += word;
+        broken.push(' ');
+    }
+    broken.trim_end().into()
+}

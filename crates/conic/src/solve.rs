@@ -1,0 +1,184 @@
+//! Runs Clarabel, and reads its answer back into named values.
+
+use crate::{Place, StandardForm};
+use clarabel::algebra::CscMatrix;
+use clarabel::solver::{DefaultInfo, DefaultSettings, DefaultSolver, IPSolver, SolverStatus, SupportedConeT};
+use sprs::CsMat;
+use std::sync::Arc;
+use svmfp_instance::{Array, Value, Values, Vector};
+use svmfp_lang::Name;
+
+/// How to solve.
+#[derive(Clone)]
+pub struct Settings {
+    /// Clarabel's tolerance on the gap and the residuals.
+    pub tolerance: f64,
+    /// The objective is divided by this. Clarabel's gap is absolute below 1, so a small objective needs it.
+    pub unit: f64,
+    /// The variables are divided by this.
+    pub size: f64,
+    /// Called with the iteration and the relative gap; `false` stops the solve.
+    pub monitor: Arc<dyn Fn(u64, f64) -> bool + Send + Sync>,
+}
+
+/// What Clarabel claims.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Status {
+    /// It ended at a point, which may or may not be optimal.
+    Ended,
+    /// The multipliers prove that no point is feasible.
+    Infeasible,
+    /// The variables are a ray along which the objective falls without end.
+    Unbounded,
+    /// The monitor stopped it.
+    Stopped,
+}
+
+/// A primal and a dual point of a standard form.
+#[derive(Clone, Debug)]
+pub struct Solution {
+    x: Vec<f64>,
+    z: Vec<f64>,
+    s: Vec<f64>,
+}
+
+/// The end of a solve.
+#[allow(missing_docs)]
+pub struct Outcome {
+    pub status: Status,
+    pub solution: Solution,
+    pub iterations: u64,
+}
+
+pub(crate) fn clarabel_matrix(matrix: &CsMat<f64>, factor: f64) -> CscMatrix<f64> {
+    let values = matrix.data().iter().map(|value| value * factor).collect();
+    CscMatrix::new(matrix.rows(), matrix.cols(), matrix.proper_indptr().to_vec(), matrix.indices().to_vec(), values)
+}
+
+fn scaled(values: &[f64], factor: f64) -> Vec<f64> {
+    values.iter().map(|value| value * factor).collect()
+}
+
+fn dot(first: &[f64], second: &[f64]) -> f64 {
+    first.iter().zip(second).map(|(a, b)| a * b).sum()
+}
+
+fn largest(values: &[f64]) -> f64 {
+    values.iter().fold(0.0, |most, value| value.abs().max(most))
+}
+
+impl StandardForm {
+    /// Solves it.
+    pub fn solve(&self, settings: &Settings) -> Outcome {
+        let Settings { tolerance, unit, size, .. } = *settings;
+        let tight = 1e-3 * tolerance.min(1e-8);
+        let options = DefaultSettings {
+            verbose: false,
+            tol_gap_abs: tolerance,
+            tol_gap_rel: tolerance,
+            tol_feas: tolerance,
+            tol_infeas_abs: tight,
+            tol_infeas_rel: tight,
+            max_threads: if self.p.nnz() + self.a.nnz() < 200_000 { 1 } else { 0 },
+            ..DefaultSettings::default()
+        };
+        let (p, a) = (clarabel_matrix(&self.p, size * size / unit), clarabel_matrix(&self.a, 1.0));
+        let solver = (!self.q.is_empty()).then(|| DefaultSolver::new(&p, &scaled(&self.q, size / unit), &a, &scaled(&self.b, 1.0 / size), &self.cones, options));
+        let Some(Ok(mut solver)) = solver else {
+            let status = if self.b.is_empty() { Status::Ended } else { Status::Infeasible };
+            return Outcome { status, solution: Solution { x: vec![0.0; self.q.len()], z: vec![1.0; self.b.len()], s: self.b.clone() }, iterations: 0 };
+        };
+        drop((p, a));
+        let monitor = settings.monitor.clone();
+        solver.set_termination_callback(move |info: &DefaultInfo<f64>| !monitor(info.iterations.into(), info.gap_rel));
+        solver.solve();
+        let found = solver.solution;
+        let status = match found.status {
+            SolverStatus::PrimalInfeasible | SolverStatus::AlmostPrimalInfeasible => Status::Infeasible,
+            SolverStatus::DualInfeasible | SolverStatus::AlmostDualInfeasible => Status::Unbounded,
+            SolverStatus::CallbackTerminated => Status::Stopped,
+            _ => Status::Ended,
+        };
+        let solution = Solution { x: scaled(&found.x, size), z: scaled(&found.z, unit / size), s: scaled(&found.s, size) };
+        Outcome { status, solution, iterations: found.iterations.into() }
+    }
+
+    /// The Lagrangian at a solution, which bounds the optimum from below, and the relative error of stationarity.
+    pub fn bound(&self, Solution { x, z, .. }: &Solution) -> (f64, f64) {
+        let (mut px, mut sizes) = (vec![0.0; x.len()], self.q.iter().map(|own| own.abs()).collect::<Vec<_>>());
+        for (&value, (i, j)) in &self.p {
+            px[i] += value * x[j];
+            px[j] += if i == j { 0.0 } else { value * x[i] };
+        }
+        let mut residual: Vec<_> = px.iter().zip(&self.q).map(|(a, b)| a + b).collect();
+        for (&value, (i, j)) in &self.a {
+            residual[j] += value * z[i];
+            sizes[j] += (value * z[i]).abs();
+        }
+        let bound = self.constant - dot(&px, x) / 2.0 - dot(&self.b, z) + dot(&residual, x).min(0.0);
+        (bound, largest(&residual) / largest(&sizes).max(largest(&px)).max(f64::MIN_POSITIVE))
+    }
+
+    /// The size of a solution's largest variable.
+    pub fn size(&self, solution: &Solution) -> f64 {
+        largest(&solution.x)
+    }
+
+    /// The solution with the interior-point fuzz taken off: variables at a bound are exactly there, and multipliers of
+    /// slack rows are zero. With a threshold of 0, variables are only moved inside their bounds.
+    pub fn snapped(&self, solution: &Solution, threshold: f64) -> Solution {
+        let [SupportedConeT::ZeroConeT(first), SupportedConeT::NonnegativeConeT(count), ..] = self.cones[..] else { return solution.clone() };
+        let (mut snapped, rows) = (solution.clone(), self.a.to_csr());
+        let mut scales = vec![(f64::MIN_POSITIVE, f64::MIN_POSITIVE); self.symbols.len()];
+        for at in first..first + count {
+            let scale = &mut scales[self.rows[at].symbol];
+            *scale = (scale.0.max(solution.s[at]), scale.1.max(solution.z[at]));
+        }
+        let overall = (largest(&solution.s), largest(&solution.z));
+        for at in first..first + count {
+            let scale = scales[self.rows[at].symbol];
+            let (slack, price) = (solution.s[at] / scale.0.max(1e-3 * overall.0), solution.z[at] / scale.1.max(1e-3 * overall.1));
+            if price < threshold.min(slack) {
+                snapped.z[at] = 0.0;
+            }
+            if let Some(row) = rows.outer_view(at) && let (&[column], &[value]) = (row.indices(), row.data())
+                && (slack < threshold.min(price) || value * solution.x[column] > self.b[at])
+            {
+                snapped.x[column] = self.b[at] / value;
+            }
+        }
+        snapped
+    }
+
+    /// Gives the variables and the multipliers of the affine constraints their values.
+    pub fn read(&self, solution: &Solution, values: &mut Values) {
+        let [given, explicit] = &self.instances;
+        let width = |symbol: &svmfp_lang::Symbol| symbol.shape.space().map_or(1, |space| explicit.spaces[space].points.width());
+        let length = |symbol: &svmfp_lang::Symbol| if symbol.shape.sample { given.rows } else { width(symbol) };
+        let mut entries: Vec<_> = self.symbols.iter().map(|symbol| vec![0.0; length(symbol)]).collect();
+        let is_sample = |place: &Place| self.symbols[place.symbol].shape.sample;
+        let is_helper = |place: &Place| self.symbols[place.symbol].name.starts_with('(');
+        let multipliers = self.rows.iter().zip(&solution.z).map(|(place, z)| (place, z / if is_sample(place) { given.weight(place.sample) } else { 1.0 }));
+        for (place, value) in self.columns.iter().zip(solution.x.iter().copied()).chain(multipliers).filter(|own| !is_helper(own.0)) {
+            entries[place.symbol][if is_sample(place) { place.sample } else { place.coordinate }] = value;
+        }
+        for (symbol, entries) in self.symbols.iter().zip(entries).filter(|own| !own.0.name.starts_with('(')) {
+            let value = match symbol.shape.space().map(|space| &given.spaces[space]).filter(|_| !symbol.shape.sample) {
+                Some(space) if space.is_linear() => Value::Vector(Arc::new(Vector::explicit(entries))),
+                Some(space) => Value::Vector(Arc::new(Vector::expansion(space.gram().factor().expand(&entries), space))),
+                None => Value::Numbers(Array::column(entries)),
+            };
+            values.set(&symbol.name, value);
+        }
+    }
+
+    /// The constraints that a proof of infeasibility rests on, or the variables of an unbounded ray, largest first.
+    pub fn culprits(&self, outcome: &Outcome) -> Vec<Name> {
+        let (places, values) = if outcome.status == Status::Infeasible { (&self.rows, &outcome.solution.z) } else { (&self.columns, &outcome.solution.x) };
+        let mut sizes = vec![0.0_f64; self.symbols.len()];
+        places.iter().zip(values).for_each(|(place, value)| sizes[place.symbol] = sizes[place.symbol].max(value.abs()));
+        let mut order: Vec<_> = (0..sizes.len()).filter(|&at| sizes[at] > 1e-6 * largest(values)).collect();
+        order.sort_by(|&a, &b| sizes[b].total_cmp(&sizes[a]));
+        order.into_iter().map(|at| self.symbols[at].name.clone()).collect()
+    }
+}

@@ -1,0 +1,58 @@
+//! The Lagrangian dual: each atom is replaced through its conjugate, the primal variables are minimised out, and
+//! the result is simplified.
+
+mod eliminate;
+mod lagrangian;
+mod reshape;
+mod simplify;
+
+use crate::program::Program;
+use crate::{Pass, Unavailable};
+use std::collections::BTreeMap;
+use svmfp_lang::names::Namer;
+use svmfp_lang::{Expr, Name, Problem};
+
+/// Where a dual variable comes from.
+#[derive(Clone, Debug)]
+struct Origin {
+    /// Its place among all dual variables, in the order in which they arose.
+    order: usize,
+    /// The user chose its name.
+    named: bool,
+    /// It comes from an atom, not from a constraint.
+    of_atom: bool,
+    /// The rows where it counts.
+    mask: Expr,
+}
+
+/// The dual as a program to minimise. The multiplier of each stationarity row is the primal variable itself.
+#[derive(Clone)]
+struct Dual {
+    program: Program,
+    origins: BTreeMap<Name, Origin>,
+}
+
+/// Derives the dual of a model.
+pub fn derive(model: &Problem) -> Result<Pass, Unavailable> {
+    if model.ratio().is_some() {
+        return Err(Unavailable("the objective is a ratio, which is not convex; `--form transformed` is its convex equivalent".into()));
+    }
+    let simplified = |names: &BTreeMap<usize, Name>| lagrangian::raw_dual(model, names).map(Dual::simplified);
+    // The first run shows which multipliers last. They get the familiar names, and the second run uses them.
+    let (mut dual, mut namer) = (simplified(&BTreeMap::new())?, Namer(model.names()));
+    let unnamed = dual.program.variables.iter().map(|own| (own, &dual.origins[&own.name])).filter(|(_, origin)| !origin.named);
+    let names: BTreeMap<_, _> = unnamed
+        .map(|(variable, origin)| {
+            let wishes: &[&str] = match (variable.shape.sample, variable.shape.space()) {
+                (true, _) => &["alpha", "beta", "delta", "eta", "zeta"],
+                (_, Some(_)) => &["u", "v"],
+                _ => &["lambda", "sigma", "omega"],
+            };
+            (origin.order, namer.fresh(wishes))
+        })
+        .collect();
+    if !names.is_empty() {
+        dual = simplified(&names)?;
+    }
+    Ok(dual.program.finish(model.sense.opposite()))
+}

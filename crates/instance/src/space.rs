@@ -1,0 +1,126 @@
+//! Feature spaces and the vectors in them.
+
+use crate::Array;
+use std::sync::{Arc, OnceLock};
+use svmfp_kernel::{Gram, Kernel, Points};
+
+/// The samples of one `features` input under a kernel. Cloning is cheap.
+#[derive(Clone)]
+pub struct Space {
+    /// The samples.
+    pub points: Arc<Points>,
+    /// The kernel.
+    pub kernel: Kernel,
+    /// The kernel matrix, for training data.
+    gram: Option<Arc<Gram>>,
+    /// The original index of each feature, if those that no sample has were left out.
+    pub features: Option<Arc<Vec<u32>>>,
+}
+
+impl Space {
+    /// A space to train in. With `compact`, a very wide sparse matrix keeps only the features in use, so that an
+    /// explicit vector takes no more memory than the data.
+    pub fn for_training(points: Arc<Points>, kernel: Kernel, compact: bool) -> Result<Space, svmfp_kernel::Error> {
+        let (points, features) = match &*points {
+            Points::Sparse(rows) if compact && kernel == Kernel::Linear && rows.cols() > 4 * rows.nnz() + 1024 => {
+                let mut used = rows.indices().to_vec();
+                used.sort_unstable();
+                used.dedup();
+                let indices = rows.indices().iter().map(|index| used.partition_point(|own| own < index) as u32).collect();
+                let compacted = sprs::CsMatI::new((rows.rows(), used.len()), rows.proper_indptr().to_vec(), indices, rows.data().to_vec());
+                (Arc::new(Points::Sparse(compacted)), Some(Arc::new(used)))
+            }
+            _ => (points, None),
+        };
+        let gram = Arc::new(Gram::new(points, kernel)?);
+        Ok(Space { points: gram.points().clone(), kernel, gram: Some(gram), features })
+    }
+
+    /// A space in which vectors come with their margins, or with coordinates.
+    pub fn for_evaluation(points: Arc<Points>, kernel: Kernel) -> Space {
+        Space { points, kernel, gram: None, features: None }
+    }
+
+    /// The kernel matrix of a space to train in.
+    pub fn gram(&self) -> &Arc<Gram> {
+        self.gram.as_ref().expect("only training spaces expand vectors in their samples")
+    }
+
+    /// Whether vectors have coordinates here.
+    pub fn is_linear(&self) -> bool {
+        self.kernel == Kernel::Linear
+    }
+
+    /// Each sample's squared norm.
+    pub fn diagonal(&self) -> Vec<f64> {
+        self.gram.as_ref().map_or_else(|| self.kernel.diagonal(&self.points), |gram| gram.diagonal().to_vec())
+    }
+}
+
+/// A vector in a feature space. Under the linear kernel it has coordinates, and otherwise coefficients or margins.
+#[derive(Debug, Default)]
+pub struct Vector {
+    /// Its expansion in the samples.
+    pub coefficients: Option<Array>,
+    /// Its coordinates.
+    pub coordinates: Option<Array>,
+    /// Its inner product with each sample, once that is known.
+    pub margins: OnceLock<Array>,
+}
+
+impl Vector {
+    /// The combination of samples with these coefficients.
+    pub fn expansion(coefficients: Vec<f64>, space: &Space) -> Vector {
+        let coordinates = space.is_linear().then(|| Array::row(space.points.combine(&coefficients)));
+        Vector { coefficients: Some(Array::column(coefficients)), coordinates, margins: OnceLock::new() }
+    }
+
+    /// The vector with these coordinates.
+    pub fn explicit(coordinates: Vec<f64>) -> Vector {
+        Vector { coordinates: Some(Array::row(coordinates)), ..Vector::default() }
+    }
+
+    /// Its inner product with each sample.
+    pub fn margins(&self, space: &Space) -> &Array {
+        if let Some(known) = self.margins.get() {
+            return known;
+        }
+        // Computed outside the cell's lock, because the product may run on the thread pool.
+        let margins = match (&self.coordinates, &self.coefficients) {
+            (Some(coordinates), _) => space.points.project(coordinates.values()),
+            (None, Some(coefficients)) => space.gram().product(coefficients.values()),
+            (None, None) => vec![0.0; space.points.rows()],
+        };
+        self.margins.get_or_init(|| Array::column(margins))
+    }
+
+    /// The inner product with another vector.
+    pub fn dot(&self, other: &Vector, space: &Space) -> f64 {
+        let total = |first: &Array, second: &Array| first.values().iter().zip(second.values()).map(|(a, b)| a * b).sum();
+        match (&self.coordinates, &other.coordinates, &self.coefficients) {
+            (Some(first), Some(second), _) => total(first, second),
+            (.., Some(coefficients)) => total(coefficients, other.margins(space)),
+            _ => 0.0,
+        }
+    }
+
+    /// A linear combination, with whatever all its parts have.
+    pub(crate) fn combine(parts: &[(f64, Arc<Vector>)]) -> Vector {
+        let blend = |view: &dyn Fn(&Vector) -> Option<&Array>| {
+            parts.iter().try_fold(None, |all: Option<Array>, (factor, part)| {
+                let own = view(part)?.times(&(*factor).into());
+                Some(Some(all.map_or(own.clone(), |all| all.plus(&own))))
+            })?
+        };
+        let margins = blend(&|part| part.margins.get()).map_or_else(OnceLock::new, OnceLock::from);
+        Vector { coefficients: blend(&|part| part.coefficients.as_ref()), coordinates: blend(&|part| part.coordinates.as_ref()), margins }
+    }
+
+    /// The factor that turns its expansion into `coefficients`, up to rounding on the scale `size`.
+    pub(crate) fn factor_to(&self, coefficients: &[f64], size: f64) -> Option<f64> {
+        let own = self.coefficients.as_ref()?.values();
+        let peak = (0..own.len()).max_by(|&a, &b| own[a].abs().total_cmp(&own[b].abs()))?;
+        let factor = coefficients[peak] / own[peak];
+        own.iter().zip(coefficients).all(|(own, wanted)| (factor * own - wanted).abs() <= 1e-14 * size).then_some(factor)
+    }
+}

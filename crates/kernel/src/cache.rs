@@ -64,7 +64,11 @@ impl<T: Real> Cache<T> {
     /// A cache over all samples that stores at most `memory` bytes of columns, or `None` if the kernel's values are
     /// out of the range of `T`.
     pub fn new(gram: &Gram, memory: usize) -> Option<Self> {
-        let encoding = if size_of::<T>() == 4 { Arc::new(gram.encoding.single()?) } else { gram.encoding.clone() };
+        let encoding = if size_of::<T>() == 4 {
+            Arc::new(gram.encoding.packed().or_else(|| gram.encoding.single())?)
+        } else {
+            gram.encoding.clone()
+        };
         let n = gram.len();
         let source = Arc::new(encoding.encode(gram.points(), &(0..n).collect::<Vec<_>>()));
         let wanted = (memory / size_of::<Strip<T>>()).min(2 * n * n.div_ceil(PANEL));
@@ -192,7 +196,8 @@ impl<T: Real> Cache<T> {
         out: impl Iterator<Item = &'a mut [Strip<T>]>,
     ) {
         self.narrow(rows);
-        let columns = (0..rows.len() as u32).zip(out).collect();
+        let wanted = |&(j, _): &(u32, _)| replace || scales.as_flattened()[j as usize] != T::of(0.0);
+        let columns = (0..rows.len() as u32).zip(out).filter(wanted).collect();
         fill(&self.source, &mut self.levels, &self.stack, columns, |j, first, values, out| {
             tile::scale(values, &scales[first..], scales.as_flattened()[j as usize], replace, out);
         });

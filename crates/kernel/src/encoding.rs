@@ -6,9 +6,10 @@
 use std::f64::consts::LOG2_E;
 use std::sync::Arc;
 
+use crate::grid::Grid;
 use crate::points::{Numbering, sum_of};
-use crate::simd::Real;
-use crate::tile::{Link, Metric};
+use crate::simd::{Real, level};
+use crate::tile::{self, Link, Metric};
 use crate::{Buffer, Kernel, Points, Row, threads};
 
 /// The rows that a centre and a density are estimated from.
@@ -17,6 +18,9 @@ const SURVEYED: usize = 256;
 const SAFE_REACH: [f64; 2] = [16.0, 256.0];
 /// In `f32`, features beyond this are as good as infinitely far away, yet their squares do not overflow.
 const FARTHEST: f64 = 1e16;
+
+/// Features may be this far from a grid, in units of the kernel's width: a few times the rounding of `f32`.
+const SNAP: f64 = 6e-7;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Layout {
@@ -39,6 +43,8 @@ pub struct Encoding {
     layout: Layout,
     /// Subtracted from dense features.
     centre: Vec<f64>,
+    /// The grid on which dense features are packed into words.
+    grid: Option<Grid>,
     /// The usual number of non-zeros in a row.
     filled: f64,
 }
@@ -48,7 +54,8 @@ pub struct Encoding {
 pub struct Encoded<T> {
     pub encoding: Arc<Encoding>,
     pub features: Features<T>,
-    pub offsets: Vec<T>,
+    /// What each sample adds to the sum as a row, and to the link's argument as a column.
+    pub offsets: Vec<[T; 2]>,
 }
 
 #[derive(Debug)]
@@ -74,7 +81,8 @@ impl Encoding {
         let numbering = Arc::new(Numbering::new(&points));
         let metric = if matches!(kernel, Kernel::Laplacian { .. }) { Metric::Absolute } else { Metric::Product };
         let (layout, centre) = (Layout::Sparse, Vec::new());
-        let mut encoding = Encoding { points, kernel, numbering, metric, reach: 0.0, layout, centre, filled };
+        let mut encoding =
+            Encoding { points, kernel, numbering, metric, reach: 0.0, layout, centre, grid: None, filled };
         encoding.reach = encoding.measure_reach();
         let cancels = encoding.decays() && encoding.reach > SAFE_REACH[1];
         if kernel == Kernel::Precomputed || cancels && !encoding.can_be_dense() {
@@ -107,6 +115,36 @@ impl Encoding {
         }
         let moderate = single.reach < 1e6 && (1e-12..1e12).contains(&self.factor().abs());
         (moderate || single.layout == Layout::Plain).then_some(single)
+    }
+
+    /// An encoding for `f32` that packs features into bits or bytes, if they allow it and that is faster.
+    pub fn packed(&self) -> Option<Self> {
+        let (Kernel::Rbf { gamma } | Kernel::Laplacian { gamma }) = self.kernel else { return None };
+        let pack = |metric: Metric, steps, slack| {
+            let mut packed = Encoding { metric, layout: Layout::Dense, ..self.clone() };
+            (packed.cost::<f32>() < 0.8 * self.cost::<f32>()).then_some(())?;
+            packed.grid = Some(Grid::find(&self.points, surveyed(&self.points).step_by(4), steps, slack)?);
+            packed.reach = packed.factor().abs() * 255.0 * 255.0 * self.numbering.len() as f64 / 8.0;
+            let moderate = (1e-12..1e6).contains(&packed.factor().abs())
+                && (metric == Metric::Bits || packed.reach <= SAFE_REACH[0]);
+            moderate.then_some(packed)
+        };
+        let bytes = matches!(self.kernel, Kernel::Rbf { .. }) && tile::multiplies_bytes(level());
+        pack(Metric::Bits, 1, 0.0).or_else(|| bytes.then(|| pack(Metric::Bytes, 255, SNAP / gamma.sqrt())).flatten())
+    }
+
+    /// Whether a row from other samples can be encoded.
+    pub fn accepts(&self, row: Row) -> bool {
+        self.grid.is_none_or(|grid| grid.holds(row, self.points.width()))
+    }
+
+    /// The values that a dense row takes.
+    pub fn width(&self) -> usize {
+        match self.metric {
+            Metric::Bits => self.numbering.len().div_ceil(32),
+            Metric::Bytes => self.numbering.len().div_ceil(4),
+            _ => self.numbering.len(),
+        }
     }
 
     fn make_dense(&mut self) {
@@ -157,23 +195,28 @@ impl Encoding {
     }
 
     pub fn factor(&self) -> f64 {
-        match self.kernel {
-            Kernel::Rbf { gamma } if self.metric == Metric::Product => 2.0 * gamma * LOG2_E,
-            Kernel::Rbf { gamma } | Kernel::Laplacian { gamma } => -gamma * LOG2_E,
-            Kernel::Poly { gamma, .. } => gamma,
-            Kernel::Linear | Kernel::Precomputed => 1.0,
+        let step = self.grid.map_or(1.0, |grid| grid.step);
+        match (self.kernel, self.metric) {
+            (Kernel::Rbf { gamma }, Metric::Product | Metric::Bytes) => 2.0 * gamma * LOG2_E * step * step,
+            (Kernel::Rbf { gamma }, _) => -gamma * LOG2_E * step * step,
+            (Kernel::Laplacian { gamma }, _) => -gamma * LOG2_E * step,
+            (Kernel::Poly { gamma, .. }, _) => gamma,
+            (Kernel::Linear | Kernel::Precomputed, _) => 1.0,
         }
     }
 
-    pub fn constant(&self) -> f64 {
-        if let Kernel::Poly { coef0, .. } = self.kernel { coef0 } else { 0.0 }
+    /// A sample's offsets as a row and as a column, given what it adds to the sum in each role.
+    fn offsets<T: Real>(&self, row: f64, column: f64) -> [T; 2] {
+        let constant = if let Kernel::Poly { coef0, .. } = self.kernel { coef0 } else { 0.0 };
+        [T::of(row), T::of(self.factor() * column + constant)]
     }
 
     /// Roughly the processor cycles that one kernel value takes in precision `T`.
     pub fn cost<T>(&self) -> f64 {
         let operations = match self.layout {
-            Layout::Dense => self.numbering.len() as f64,
-            Layout::Sparse => 1.5 * self.filled,
+            Layout::Dense if self.metric == Metric::Bits => tile::bit_count_cost(level()) * self.width() as f64,
+            Layout::Dense => self.width() as f64,
+            Layout::Sparse => 3.0 * self.filled,
             Layout::Plain if self.kernel == Kernel::Precomputed => 100.0,
             Layout::Plain => 300.0 * self.filled,
         };
@@ -186,6 +229,8 @@ impl Encoding {
         let growth = match (self.link(), self.layout) {
             (Link::Power(degree), _) => 2.0 * f64::from(degree),
             (_, Layout::Plain) => 0.0,
+            _ if self.metric == Metric::Bits => 0.0,
+            _ if self.metric == Metric::Bytes => self.reach + 2.0 * SNAP / T::EPSILON,
             (_, Layout::Dense) if size_of::<T>() == 8 => 0.0,
             _ if self.metric == Metric::Square => self.reach.sqrt(),
             _ => self.reach,
@@ -195,7 +240,7 @@ impl Encoding {
 
     /// Encodes the given rows of `points`, which must be the encoding's own if it is plain.
     pub fn encode<T: Real>(self: &Arc<Self>, points: &Points, rows: &[usize]) -> Encoded<T> {
-        let mut offsets = vec![T::of(0.0); rows.len()];
+        let mut offsets = vec![[T::of(0.0); 2]; rows.len()];
         let features = match self.layout {
             Layout::Dense => Features::Dense(self.encode_dense(points, rows, &mut offsets)),
             Layout::Sparse => self.encode_sparse(points, rows, &mut offsets),
@@ -204,57 +249,71 @@ impl Encoding {
         Encoded { encoding: self.clone(), features, offsets }
     }
 
-    fn encode_sparse<T: Real>(&self, points: &Points, rows: &[usize], offsets: &mut [T]) -> Features<T> {
+    fn encode_sparse<T: Real>(&self, points: &Points, rows: &[usize], offsets: &mut [[T; 2]]) -> Features<T> {
         let (mut starts, mut entries) = (vec![0], Vec::with_capacity(rows.len() * (self.filled as usize + 2)));
         for (row, offset) in rows.iter().map(|&i| points.row(i)).zip(offsets) {
             let non_zeros = row.entries().filter(|entry| entry.1 != 0.0);
             entries.extend(non_zeros.filter_map(|(j, x)| Some((self.numbering.get(j)? as u32, round::<T>(x)))));
             starts.push(entries.len());
-            *offset = T::of(self.offset(row.values().iter().map(|&x| round::<T>(x).into())));
+            let alone = self.alone(row.values().iter().map(|&x| round::<T>(x).into()));
+            *offset = self.offsets(alone, alone);
         }
         Features::Sparse { starts, entries }
     }
 
-    fn encode_dense<T: Real>(&self, points: &Points, rows: &[usize], offsets: &mut [T]) -> Buffer<T> {
-        let width = self.numbering.len();
+    fn encode_dense<T: Real>(&self, points: &Points, rows: &[usize], offsets: &mut [[T; 2]]) -> Buffer<T> {
+        let width = self.width();
         let mut values = Buffer::new(rows.len() * width.max(1));
-        let grain = threads::grain(rows.len(), 4.0 * values.len() as f64);
+        let grain = threads::grain(rows.len(), 4.0 * (rows.len() * self.numbering.len()) as f64);
         let tasks = values.chunks_mut(grain * width.max(1)).zip(offsets.chunks_mut(grain)).zip(rows.chunks(grain));
         threads::each(tasks, |_, ((values, offsets), rows)| {
+            let mut levels = vec![0; self.numbering.len()];
             for (r, (&i, offset)) in rows.iter().zip(offsets).enumerate() {
-                *offset = T::of(self.encode_row(points.row(i), &mut values[r * width..][..width]));
+                let (out, mut unseen) = (&mut values[r * width..][..width], Vec::new());
+                let (row, column) = match self.grid {
+                    Some(grid) => {
+                        grid.levels(points.row(i), &self.numbering, &mut levels, &mut unseen);
+                        self.pack(&levels, bytemuck::cast_slice_mut(out))
+                    }
+                    None => self.centre_row(points.row(i), out, &mut unseen),
+                };
+                let alone = self.alone(unseen.into_iter());
+                *offset = self.offsets(row + alone, column + alone);
             }
         });
         values
     }
 
-    /// Writes a row's dense features and returns its offset.
-    fn encode_row<T: Real>(&self, row: Row, out: &mut [T]) -> f64 {
-        let mut unseen = Vec::new();
-        match (row, &*self.numbering) {
-            (Row::Dense(values), Numbering::Same(width)) if values.len() == *width => {
-                out.iter_mut().zip(values).zip(&self.centre).for_each(|((out, x), c)| *out = round(x - c));
-            }
-            _ => {
-                out.iter_mut().zip(&self.centre).for_each(|(out, c)| *out = round(-c));
-                row.entries().for_each(|(j, x)| match self.numbering.get(j) {
-                    Some(k) => out[k] = round(x - self.centre[k]),
-                    None => unseen.push(x),
-                });
-            }
-        }
+    /// Writes a row's dense features, and returns what they add to the sum as a row and as a column.
+    fn centre_row<T: Real>(&self, row: Row, out: &mut [T], unseen: &mut Vec<f64>) -> (f64, f64) {
+        let centre = &self.centre[..out.len()];
+        self.numbering.scatter(row, out, |k, x| round(x - centre[k]), unseen);
         let from_product = self.decays() && self.metric == Metric::Product;
         let own = if from_product { -0.5 * sum_of(out, |x| x.into() * x.into()) } else { 0.0 };
-        own + self.offset(unseen.into_iter())
+        (own, own)
+    }
+
+    /// Writes a row's levels as bits or bytes, and returns what they add to the sum as a row and as a column.
+    fn pack(&self, levels: &[u8], out: &mut [u8]) -> (f64, f64) {
+        if self.metric == Metric::Bits {
+            let byte = |bits: &[u8]| bits.iter().fold(0, |byte, bit| byte << 1 | bit);
+            out.iter_mut().zip(levels.chunks(8)).for_each(|(out, bits)| *out = byte(bits));
+            return (0.0, 0.0);
+        }
+        out[..levels.len()].copy_from_slice(levels);
+        let total = |term: fn(u32) -> u32| {
+            levels.chunks(1 << 14).map(|part| f64::from(part.iter().map(|&k| term(k.into())).sum::<u32>())).sum::<f64>()
+        };
+        let own = -0.5 * total(|k| k * k);
+        (own, own + 128.0 * total(|k| k))
     }
 
     /// What features add to the sum when the other sample lacks them.
-    fn offset(&self, features: impl Iterator<Item = f64>) -> f64 {
-        match self.metric {
-            _ if !self.decays() => 0.0,
-            Metric::Product => features.map(|x| -0.5 * x * x).sum(),
-            Metric::Square => features.map(|x| x * x).sum(),
-            Metric::Absolute => features.map(f64::abs).sum(),
+    fn alone(&self, features: impl Iterator<Item = f64>) -> f64 {
+        match self.kernel {
+            Kernel::Rbf { gamma } => features.map(|x| x * x).sum::<f64>() * (-gamma * LOG2_E / self.factor()),
+            Kernel::Laplacian { gamma } => features.map(f64::abs).sum::<f64>() * (-gamma * LOG2_E / self.factor()),
+            _ => 0.0,
         }
     }
 }

@@ -8,7 +8,7 @@ use crate::encoding::{Encoded, Encoding};
 use crate::panels::{Panels, Plan};
 use crate::simd::Real;
 use crate::tile::{COLUMNS, PANEL};
-use crate::{Kernel, Points};
+use crate::{Kernel, Points, threads};
 
 /// The rows that are encoded at a time, which bounds the memory.
 const BATCH: usize = 32 * PANEL;
@@ -18,11 +18,13 @@ const BATCH: usize = 32 * PANEL;
 pub struct Expansion {
     coefficients: Vec<Vec<(u32, f64)>>,
     double: Arc<Encoding>,
-    /// The encoding for `f32`, and a bound on the error that it causes.
-    single: Option<(Arc<Encoding>, f64)>,
+    /// The largest norm of an output's coefficients.
+    norm: f64,
+    /// The support vectors packed, in `f32` and in `f64`, each prepared when first needed if it is possible.
+    singles: [OnceLock<Option<Prepared<f32>>>; 2],
+    exact: OnceLock<Prepared<f64>>,
     /// For the linear kernel, each output's weight vector.
     weights: Vec<Vec<f64>>,
-    prepared: (OnceLock<Prepared<f32>>, OnceLock<Prepared<f64>>),
 }
 
 #[derive(Debug)]
@@ -31,22 +33,37 @@ struct Prepared<T> {
     plan: Plan<T>,
 }
 
+impl<T: Real> Prepared<T> {
+    /// Writes each output's values for the given rows.
+    fn apply(&self, points: &Points, rows: &[usize], values: &mut [Vec<f64>]) {
+        let (support, outputs) = (&self.support, values.len());
+        let columns: Vec<u32> = (0..support.offsets.len() as u32).collect();
+        let batch =
+            |rows| Panels::all(support.encoding.encode(points, rows)).product(support, &columns, &self.plan, outputs);
+        for rows in rows.chunks(32 * BATCH) {
+            let batches: Vec<_> = rows.par_chunks(BATCH).map(batch).collect();
+            let panels = batches.iter().flat_map(|sums| sums.chunks(outputs.max(1)));
+            for (rows, strips) in rows.chunks(PANEL).zip(panels) {
+                for (values, strip) in values.iter_mut().zip(strips) {
+                    rows.iter().zip(strip).for_each(|(&i, &sum)| values[i] = sum);
+                }
+            }
+        }
+    }
+}
+
 impl Expansion {
     /// Each output lists rows of `support` with their coefficients. With a precomputed kernel it lists columns of
     /// the points to predict instead, and `support` is not used.
     pub fn new(support: Arc<Points>, kernel: Kernel, coefficients: Vec<Vec<(u32, f64)>>) -> Self {
         let double = Arc::new(Encoding::double(support, kernel));
         let norm = |terms: &Vec<(u32, f64)>| terms.iter().map(|term| term.1 * term.1).sum::<f64>().sqrt();
-        let largest = coefficients.iter().map(norm).fold(0.0, f64::max);
-        let single = double.decays().then(|| double.single()).flatten().filter(|_| largest < 1e12).map(|single| {
-            let error = single.precision::<f32>() * largest;
-            (Arc::new(single), error)
-        });
+        let norm = coefficients.iter().map(norm).fold(0.0, f64::max);
         let combine = |terms: &Vec<(u32, f64)>| {
             double.numbering.combine(&double.points, terms.iter().map(|&(j, c)| (j as usize, c)))
         };
         let weights = if kernel == Kernel::Linear { coefficients.iter().map(combine).collect() } else { Vec::new() };
-        Expansion { coefficients, double, single, weights, prepared: Default::default() }
+        Expansion { coefficients, double, norm, weights, singles: Default::default(), exact: OnceLock::new() }
     }
 
     /// Each output's values at `points`, with absolute errors within `accuracy`, or at the level of `f64`
@@ -62,30 +79,27 @@ impl Expansion {
             };
             return self.coefficients.iter().map(|terms| points.map_rows(|row| sum(row, terms))).collect();
         }
-        match &self.single {
-            Some((single, error)) if *error <= accuracy => self.apply_in(single, &self.prepared.0, points),
-            _ => self.apply_in(&self.double, &self.prepared.1, points),
+        let mut values = vec![vec![0.0; points.rows()]; self.coefficients.len()];
+        let mut rows: Vec<usize> = (0..points.rows()).collect();
+        let single_is_enough = |precision: f64| precision * self.norm <= accuracy && (1e-20..1e20).contains(&self.norm);
+        for (cell, encode) in self.singles.iter().zip([Encoding::packed, Encoding::single]) {
+            if rows.is_empty() || !self.double.decays() || !single_is_enough(<f32 as Real>::EPSILON) {
+                break;
+            }
+            let prepared =
+                threads::once(cell, || encode(&self.double).map(|encoding| self.prepare(&Arc::new(encoding))));
+            if let Some(prepared) =
+                prepared.as_ref().filter(|p| single_is_enough(p.support.encoding.precision::<f32>()))
+            {
+                let accepted: Vec<usize> =
+                    rows.extract_if(.., |i| prepared.support.encoding.accepts(points.row(*i))).collect();
+                prepared.apply(points, &accepted, &mut values);
+            }
         }
-    }
-
-    fn apply_in<T: Real>(
-        &self,
-        encoding: &Arc<Encoding>,
-        cell: &OnceLock<Prepared<T>>,
-        points: &Points,
-    ) -> Vec<Vec<f64>> {
-        let Prepared { support, plan } = crate::threads::once(cell, || self.prepare(encoding));
-        let (outputs, columns) = (self.coefficients.len(), (0..support.offsets.len() as u32).collect::<Vec<_>>());
-        let rows: Vec<usize> = (0..points.rows()).collect();
-        let batch = |rows| Panels::all(encoding.encode(points, rows)).product(support, &columns, plan, outputs);
-        let batches: Vec<_> = rows.par_chunks(BATCH).map(batch).collect();
-        let output = |k: usize| {
-            let mut values = Vec::with_capacity(rows.len().next_multiple_of(PANEL));
-            batches.iter().flat_map(|sums| sums[k..].iter().step_by(outputs)).for_each(|strip| values.extend(strip));
-            values.truncate(rows.len());
-            values
-        };
-        (0..outputs).map(output).collect()
+        if !rows.is_empty() {
+            threads::once(&self.exact, || self.prepare(&self.double)).apply(points, &rows, &mut values);
+        }
+        values
     }
 
     /// Encodes the support vectors in use, ordered so that neighbours serve the same outputs.

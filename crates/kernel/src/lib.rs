@@ -11,6 +11,7 @@ mod encoding;
 mod expansion;
 mod factor;
 mod gram;
+mod grid;
 mod kernel;
 mod panels;
 mod points;

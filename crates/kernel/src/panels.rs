@@ -48,7 +48,7 @@ impl<T: Real> Encoded<T> {
 impl<T: Real> Panels<T> {
     pub fn new(source: Arc<Encoded<T>>, rows: Vec<u32>) -> Self {
         let Features::Dense(values) = &source.features else { return Panels { source, rows, packed: Buffer::new(0) } };
-        let (count, width) = (rows.len().div_ceil(PANEL), source.encoding.numbering.len());
+        let (count, width) = (rows.len().div_ceil(PANEL), source.encoding.width());
         let (values, mut packed) = (&**values, Buffer::<Strip<T>>::new(count * width));
         let grain = threads::grain(count, 2.0 * (rows.len() * width) as f64);
         threads::each(packed.chunks_mut(grain * width.max(1)).zip(rows.chunks(grain * PANEL)), |_, (packed, rows)| {
@@ -127,9 +127,8 @@ impl<T: Real> Panels<T> {
         mut sink: impl FnMut(usize, usize, &[Strip<T>]),
     ) {
         let encoding = &*source.encoding;
-        let (width, factor, constant) = (encoding.numbering.len(), encoding.factor(), encoding.constant());
-        let shift = |&j: &u32| T::of(factor * source.offsets[j as usize].into() + constant);
-        let shifts: Vec<T> = columns.iter().map(shift).collect();
+        let (width, factor) = (encoding.width(), encoding.factor());
+        let shifts: Vec<T> = columns.iter().map(|&j| source.offsets[j as usize][1]).collect();
         let (mut dense, mut sparse, mut spread) = (Vec::new(), Vec::new(), None);
         match &source.features {
             Features::Dense(values) => dense.extend(columns.iter().map(|&j| &values[j as usize * width..][..width])),
@@ -140,7 +139,7 @@ impl<T: Real> Panels<T> {
         for panel in panels {
             let rows = &self.rows[panel * PANEL..self.rows.len().min((panel + 1) * PANEL)];
             let mut offsets = [T::of(0.0); PANEL];
-            offsets.iter_mut().zip(rows).for_each(|(offset, &i)| *offset = self.source.offsets[i as usize]);
+            offsets.iter_mut().zip(rows).for_each(|(offset, &i)| *offset = self.source.offsets[i as usize][0]);
             if !sparse.is_empty() {
                 spread.get_or_insert_with(|| Spread::new(width)).enter(&self.source, rows);
             }

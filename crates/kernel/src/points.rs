@@ -196,6 +196,23 @@ impl Numbering {
         w
     }
 
+    /// Writes `value` of each feature's number and content to `out`, and lists the features that have no number.
+    #[inline]
+    pub fn scatter<T>(&self, row: Row, out: &mut [T], value: impl Fn(usize, f64) -> T, unseen: &mut Vec<f64>) {
+        match (row, self) {
+            (Row::Dense(values), Numbering::Same(width)) if values.len() == *width => {
+                out.iter_mut().zip(values).enumerate().for_each(|(k, (out, &x))| *out = value(k, x));
+            }
+            _ => {
+                out.iter_mut().enumerate().for_each(|(k, out)| *out = value(k, 0.0));
+                row.entries().for_each(|(j, x)| match self.get(j) {
+                    Some(k) => out[k] = value(k, x),
+                    None => unseen.push(x),
+                });
+            }
+        }
+    }
+
     /// The inner product of a row with a vector in this numbering.
     pub fn dot(&self, row: Row, w: &[f64]) -> f64 {
         row.entries().filter_map(|(j, x)| Some(x * w[self.get(j)?])).sum()

@@ -1,6 +1,9 @@
 //! The vector loops. A tile holds up to [`COLUMNS`] columns of [`PANEL`] rows, and a vector's lanes are rows.
 
-use fearless_simd::{dispatch, prelude::*};
+use std::convert::identity;
+
+use bytemuck::cast_slice;
+use fearless_simd::{Level, dispatch, prelude::*};
 
 use crate::simd::{Real, Vector, level, load, store};
 
@@ -22,6 +25,25 @@ pub enum Metric {
     Product,
     Square,
     Absolute,
+    /// The bits in which two `f32` words differ.
+    Bits,
+    /// The products of the four bytes in `f32` words, with 128 taken from the row's.
+    Bytes,
+}
+
+/// Whether [`Metric::Bytes`] has an instruction of its own.
+pub fn multiplies_bytes(level: Level) -> bool {
+    dispatch!(level, simd => is_avx512(simd))
+}
+
+/// What a word of [`Metric::Bits`] costs, in multiplications.
+pub fn bit_count_cost(level: Level) -> f64 {
+    if multiplies_bytes(level) { 2.0 } else { 5.0 }
+}
+
+#[inline(always)]
+fn is_avx512<S: Simd>(_: S) -> bool {
+    S::f32s::LEN == 16
 }
 
 /// What turns a scaled and shifted sum into a kernel value.
@@ -33,21 +55,82 @@ pub enum Link {
 
 /// Sums the metric over dense features, starting from each row's `offsets`. `panel` has a strip for each feature.
 pub fn dense<T: Real>(metric: Metric, panel: &[Strip<T>], offsets: &Strip<T>, columns: &[&[T]], tile: &mut [Strip<T>]) {
+    if matches!(metric, Metric::Bits | Metric::Bytes) {
+        let mut words: [&[f32]; COLUMNS] = [&[]; COLUMNS];
+        words.iter_mut().zip(columns).for_each(|(words, column)| *words = cast_slice(column));
+        let operands = (cast_slice(panel), bytemuck::cast_ref(offsets), &words[..columns.len()]);
+        return packed(metric, operands, bytemuck::cast_slice_mut(tile));
+    }
+    let operands = (panel, offsets, columns);
     dispatch!(level(), simd => match metric {
-        Metric::Product => dense_with(simd, panel, offsets, columns, tile, #[inline(always)] |sum, a, b| a.mul_add(b, sum)),
-        Metric::Square => dense_with(simd, panel, offsets, columns, tile, #[inline(always)] |sum, a, b| (a - b).mul_add(a - b, sum)),
-        Metric::Absolute => dense_with(simd, panel, offsets, columns, tile, #[inline(always)] |sum, a, b| sum + (a - b).abs()),
+        Metric::Square => dense_with(simd, operands, tile, #[inline(always)] |sum, a, b| (a - b).mul_add(a - b, sum), identity),
+        Metric::Absolute => dense_with(simd, operands, tile, #[inline(always)] |sum, a, b| sum + (a - b).abs(), identity),
+        _ => dense_with(simd, operands, tile, #[inline(always)] |sum, a, b| a.mul_add(b, sum), identity),
     })
+}
+
+/// A panel, the offsets of its rows, and columns.
+type Operands<'a, T> = (&'a [Strip<T>], &'a Strip<T>, &'a [&'a [T]]);
+
+/// [`dense`] for packed words, whose sums are integers until the end.
+fn packed(metric: Metric, operands: Operands<f32>, tile: &mut [Strip<f32>]) {
+    #[cfg(target_arch = "x86_64")]
+    if let (Metric::Bytes, Some(avx512)) = (metric, level().as_avx512()) {
+        fearless_simd::kernel!(
+            #[inline(always)]
+            fn add_products(
+                avx512: Avx512,
+                sum: i32x16<Avx512>,
+                unsigned: i32x16<Avx512>,
+                signed: i32x16<Avx512>,
+            ) -> i32x16<Avx512> {
+                std::arch::x86_64::_mm512_dpbusd_epi32(sum.into(), unsigned.into(), signed.into()).simd_into(avx512)
+            }
+        );
+        use fearless_simd::{Avx512, i32x16};
+        let less_128 = 0x8080_8080_u32.cast_signed();
+        return avx512.vectorize(
+            #[inline(always)]
+            || {
+                integer_sums(
+                    avx512,
+                    operands,
+                    tile,
+                    #[inline(always)]
+                    |sum, a, b| add_products(avx512, sum, b, a ^ less_128),
+                )
+            },
+        );
+    }
+    debug_assert_eq!(metric, Metric::Bits);
+    dispatch!(level(), simd => integer_sums(simd, operands, tile, #[inline(always)] |sum, a, b| sum + (a ^ b).count_ones()))
+}
+
+#[inline(always)]
+fn integer_sums<S: Simd>(
+    simd: S,
+    operands: Operands<f32>,
+    tile: &mut [Strip<f32>],
+    add: impl Fn(S::i32s, S::i32s, S::i32s) -> S::i32s + Copy,
+) {
+    dense_with(
+        simd,
+        operands,
+        tile,
+        #[inline(always)]
+        |sum: S::f32s, a: S::f32s, b: S::f32s| add(sum.bitcast(), a.bitcast(), b.bitcast()).bitcast(),
+        #[inline(always)]
+        |sum: S::f32s| sum.bitcast::<S::i32s>().to_float(),
+    );
 }
 
 #[inline(always)]
 fn dense_with<S: Simd, T: Real>(
     simd: S,
-    panel: &[Strip<T>],
-    offsets: &Strip<T>,
-    columns: &[&[T]],
+    (panel, offsets, columns): Operands<T>,
     tile: &mut [Strip<T>],
     add: impl Fn(Vector<T, S>, Vector<T, S>, Vector<T, S>) -> Vector<T, S> + Copy,
+    convert: impl Fn(Vector<T, S>) -> Vector<T, S> + Copy,
 ) {
     for start in (0..panel.len().max(1)).step_by(DEPTH) {
         let panel = &panel[start..panel.len().min(start + DEPTH)];
@@ -58,10 +141,10 @@ fn dense_with<S: Simd, T: Real>(
                 *feature = &column[start..];
             }
             // AVX-512 has registers for four vectors of rows; the others for two.
-            if S::f32s::LEN == 16 {
-                group_sums::<S, T, 4>(simd, panel, offsets, features, out, add);
+            if is_avx512(simd) {
+                group_sums::<S, T, 4>(simd, panel, offsets, features, out, add, convert);
             } else {
-                group_sums::<S, T, 2>(simd, panel, offsets, features, out, add);
+                group_sums::<S, T, 2>(simd, panel, offsets, features, out, add, convert);
             }
         }
     }
@@ -76,6 +159,7 @@ fn group_sums<S: Simd, T: Real, const HEIGHT: usize>(
     mut columns: [&[T]; GROUP],
     out: &mut [Strip<T>; GROUP],
     add: impl Fn(Vector<T, S>, Vector<T, S>, Vector<T, S>) -> Vector<T, S>,
+    convert: impl Fn(Vector<T, S>) -> Vector<T, S>,
 ) {
     let (lanes, zero) = (Vector::<T, S>::LEN, Vector::<T, S>::splat(simd, T::of(0.0)));
     for column in &mut columns {
@@ -95,7 +179,7 @@ fn group_sums<S: Simd, T: Real, const HEIGHT: usize>(
         for c in 0..GROUP {
             for (h, &sum) in sums[c].iter().enumerate() {
                 let at = top + h * lanes;
-                store(sum + load(simd, offsets.unwrap_or(&out[c]), at), &mut out[c], at);
+                store(convert(sum) + load(simd, offsets.unwrap_or(&out[c]), at), &mut out[c], at);
             }
         }
     }

@@ -67,6 +67,13 @@ fn for_each_case(check: impl Fn(Kernel, &[Vec<f64>], &dyn Fn(&[Vec<f64>]) -> Poi
             check(kernel, &rows, &|rows| sparse(rows, 1));
             check(kernel, &rows, &|rows| sparse(rows, 30_000_000));
         }
+        // Indicators, signs and bytes, which are packed.
+        for (width, levels, origin, step) in [(70, 1.0, 0.0, 0.25), (70, 1.0, -0.125, 0.25), (401, 255.0, 0.0, 1e-3)] {
+            let mut rows = random(2, 150, width, 0.7, 0.5);
+            rows.iter_mut().flatten().for_each(|x| *x = origin + step * (*x * levels).round());
+            check(kernel, &rows, &dense);
+            check(kernel, &rows, &|rows| sparse(rows, 1000));
+        }
     }
 }
 
@@ -137,7 +144,11 @@ fn predictions_meet_their_accuracy_at_any_width() {
         let expansion = Expansion::new(Arc::new(store(rows)), kernel, outputs.clone());
         for width in [rows[0].len() - 1, rows[0].len(), rows[0].len() + 2] {
             let resized = |row: &Vec<f64>| (0..width).map(|k| row.get(k).map_or(0.3, |x| x + x.min(0.1))).collect();
-            let test: Vec<Vec<f64>> = rows[..70].iter().map(resized).collect();
+            let mut test: Vec<Vec<f64>> = rows[..70].iter().map(resized).collect();
+            test[..60]
+                .iter_mut()
+                .zip(rows)
+                .for_each(|(test, row)| *test = row.iter().cycle().take(width).copied().collect());
             for accuracy in [1e-4, 1e-11] {
                 let found = expansion.apply(&store(&test), accuracy);
                 for (values, terms) in found.iter().zip(&outputs) {

@@ -38,7 +38,11 @@ impl Classes {
             let change = after.value - before.value;
             // A total at its bound puts every variable there, whatever the rounding of the sums.
             let saturated = change != 0.0 && after.value == after.end(change);
-            self.spread(problem, class, if saturated { change * f64::INFINITY } else { change }, z, gradient);
+            let change = if saturated { change * f64::INFINITY } else { change };
+            // Curves are steep at their bounds, so their variables first go only part of the way there.
+            let left =
+                if problem.curve.is_some() { self.spread(problem, class, (change, 0.5), z, gradient) } else { change };
+            self.spread(problem, class, (left, 1.0), z, gradient);
         }
         feasible
     }
@@ -109,11 +113,22 @@ impl Classes {
         residual(totals, ACCEPTED).iter().all(|&x| x == 0.0)
     }
 
-    /// Changes a class's total by `change`.
-    fn spread(&self, problem: &BoxProblem, class: usize, change: f64, z: &mut [f64], gradient: &[f64]) {
+    /// Changes a class's total by `change`, moving each variable at most `part` of the way to its bound. Returns
+    /// the change that is left.
+    fn spread(
+        &self,
+        problem: &BoxProblem,
+        class: usize,
+        (change, part): (f64, f64),
+        z: &mut [f64],
+        gradient: &[f64],
+    ) -> f64 {
+        if change == 0.0 {
+            return 0.0;
+        }
         let sign = |v: usize| (change * self.scale[v]).signum();
         let end = |v: usize| if sign(v) > 0.0 { problem.bounds(v).1 } else { problem.bounds(v).0 };
-        let movable = (0..z.len()).filter(|&v| change != 0.0 && self.of[v] as usize == class && z[v] != end(v));
+        let movable = (0..z.len()).filter(|&v| self.of[v] as usize == class && z[v] != end(v));
         let key = |v: usize| {
             let (lower, upper) = problem.bounds(v);
             (z[v] == lower || z[v] == upper, sign(v) * gradient[v] / self.scale[v].abs(), v)
@@ -125,14 +140,15 @@ impl Classes {
         let share = typical_bound(problem).unwrap_or(change.abs() / 16.0).max(change.abs() / unbounded);
         let mut left = change.abs();
         for (_, _, v) in order {
-            let room = if end(v).is_finite() { ((end(v) - z[v]) * self.scale[v]).abs() } else { share };
-            let reaches = end(v).is_finite() && left >= room * (1.0 - ROUNDING);
+            let room = if end(v).is_finite() { part * ((end(v) - z[v]) * self.scale[v]).abs() } else { share };
+            let reaches = part == 1.0 && end(v).is_finite() && left >= room * (1.0 - ROUNDING);
             z[v] = if reaches { end(v) } else { z[v] + sign(v) * left.min(room) / self.scale[v].abs() };
             left -= room;
             if left < ROUNDING * change.abs() {
-                break;
+                return 0.0;
             }
         }
+        left.copysign(change)
     }
 }
 

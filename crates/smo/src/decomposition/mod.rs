@@ -1,66 +1,40 @@
 //! The decomposition solver.
 //!
-//! It works at three scales. `block` takes steps in a few variables on the dense Hessian of a working set. `rounds`
+//! It works at three scales. `steps` moves a few variables at a time on the dense `block` of a working set. `rounds`
 //! chooses working sets, and nests `layer`s of the variables that still matter, so that the others are brought up to
-//! date seldom and in one product. This file drives the top layer and answers for the precision: kernel values are
+//! date seldom and in one product. `converge` drives the top layer and answers for the precision: kernel values are
 //! `f32` for as long as `rounding` shows that to be enough. Where small steps crawl, `newton` takes over.
 
 mod block;
+mod converge;
 mod layer;
 mod model;
 mod newton;
 mod rounding;
 mod rounds;
 mod select;
+mod steps;
 
 use self::layer::Layer;
 use self::model::Model;
 use self::rounding::Rounding;
-use self::rounds::{Account, Rounds};
+use self::rounds::{Account, Engine};
 use crate::{Accuracy, BoxProblem, Options, Progress, Status, TooManyClasses};
 
 /// Up to this many variables, `f32` saves less than checking it costs, and threads less than waking them.
 const SMALL: usize = 200;
-/// The rounds in a row that may improve neither the violation nor the objective.
-const PATIENCE: u32 = 30;
-
-/// The error of a violation, in units of the estimated error of one gradient entry, which is already generous.
-const PAIR: f64 = 1.5;
-
-enum Engine {
-    Idle,
-    Single(Rounds<f32>),
-    Double(Rounds<f64>),
-}
-
-macro_rules! with_rounds {
-    ($engine:expr, $rounds:ident => $body:expr, $idle:expr) => {
-        match $engine {
-            Engine::Single($rounds) => $body,
-            Engine::Double($rounds) => $body,
-            Engine::Idle => $idle,
-        }
-    };
-}
 
 /// Solves a [`BoxProblem`], and again from the last solution whenever it changes.
 pub struct Solver {
     model: Model,
     top: Layer,
-    engine: Engine,
+    engine: Option<Box<dyn Engine>>,
     rounding: Rounding,
+    /// Whether every variable that is near to violating has a sharp margin.
+    covered: bool,
     account: Account,
     /// The problem's own variables. Between solves a caller may have moved them away from the model's.
     point: Vec<f64>,
-}
-
-/// The best that a solve has seen.
-struct Record {
-    violation: f64,
-    objective: f64,
-    idle_rounds: u32,
-    /// The violation when the margins were last exact.
-    refreshed_at: f64,
 }
 
 impl Solver {
@@ -72,7 +46,8 @@ impl Solver {
         let account = Account { options, progress, step_limit: 0, cycles: 0.0, crawl: 0.0 };
         Ok(Solver {
             top: Layer::top(&model),
-            engine: Engine::Idle,
+            engine: None,
+            covered: false,
             rounding: Rounding::new(&model),
             model,
             account,
@@ -90,6 +65,7 @@ impl Solver {
     pub fn update(&mut self, change: impl FnOnce(&mut BoxProblem)) {
         change(&mut self.model.problem);
         self.model.read_bounds();
+        self.covered = false;
         self.top.rebuild(&self.model);
     }
 
@@ -126,9 +102,14 @@ impl Solver {
         &self.top.margins[term]
     }
 
-    /// A conservative estimate of the largest error in a gradient entry that comes from rounded kernel values.
+    /// A conservative estimate of the largest error in a gradient entry that comes from rounded kernel values. It
+    /// leaves out variables that are held at a bound by more than their error, as that is no part of any violation
+    /// or duality gap; theirs is at most three times the accuracy of the last solve.
     pub fn margin_error(&mut self) -> f64 {
-        self.error() + self.rounding.floor(&self.model, &self.top).0
+        let (model, top, rounding) = (&self.model, &self.top, &self.rounding);
+        rounding.estimate(model, top)
+            + rounding.floor(model, top).of_gradient
+            + if self.covered { 0.0 } else { rounding.stale(model) }
     }
 
     /// The multipliers `y` with `gradient + E'y = 0` on free variables. They minimise the worst violation, and
@@ -167,12 +148,10 @@ impl Solver {
         if !model.classes.restore(&model.problem, &mut self.point, &gradient) {
             return false;
         }
-        if matches!(self.engine, Engine::Idle) {
-            let single = (model.len() > SMALL).then(|| Rounds::new(model, self.account.options.memory)).flatten();
-            match single {
-                Some(rounds) => self.engine = Engine::Single(rounds),
-                None => self.use_double(),
-            }
+        match self.engine {
+            None if model.len() > SMALL => self.use_single(),
+            None => self.use_double(),
+            Some(_) => {}
         }
         self.follow();
         true
@@ -192,95 +171,11 @@ impl Solver {
         if new != model.z {
             model.z = new;
             self.rounding.rescale(&mut self.top, ratio);
-            with_rounds!(&mut self.engine, rounds => drop(rounds.apply(model, &mut self.top, changes)), ());
+            if let Some(engine) = &mut self.engine {
+                engine.apply(model, &mut self.top, changes);
+            }
+            self.covered = false;
             self.top.rebuild(model);
         }
-    }
-
-    fn use_double(&mut self) {
-        // The old stored values must go before the new ones come.
-        self.engine = Engine::Idle;
-        self.engine = Rounds::new(&self.model, self.account.options.memory).map_or(Engine::Idle, Engine::Double);
-    }
-
-    fn error(&self) -> f64 {
-        let precision = with_rounds!(&self.engine, rounds => rounds.precision(), return 0.0);
-        self.rounding.estimate(&self.model, &self.top, &precision)
-    }
-
-    fn converge(&mut self, accuracy: Accuracy) -> Status {
-        let mut record = Record {
-            violation: f64::INFINITY,
-            objective: f64::INFINITY,
-            idle_rounds: 0,
-            refreshed_at: self.violation(),
-        };
-
-        loop {
-            let extremes = self.top.extremes();
-            let violation = self.model.classes.violation(&extremes);
-            self.account.progress.violation = violation;
-            let tolerance = match accuracy {
-                Accuracy::Absolute(tolerance) => tolerance,
-                Accuracy::OfMultiplier { row, tolerance } => {
-                    tolerance * self.model.classes.multipliers(&extremes)[row].abs()
-                }
-            };
-            let (floor, objective, noise) = self.rounding.floor(&self.model, &self.top);
-            let Some(error) = self.trusted_error(violation, tolerance, floor, &mut record) else { continue };
-            if violation + PAIR * (error + floor) <= tolerance {
-                return Status::Converged;
-            }
-            let improved = violation < 0.99 * record.violation || objective < record.objective - noise;
-            record.idle_rounds = if improved { 0 } else { record.idle_rounds + 1 };
-            (record.violation, record.objective) = (violation.min(record.violation), objective.min(record.objective));
-            let target = (tolerance - PAIR * (error + floor)).max(tolerance / 8.0).max(floor);
-            let allowance = self.account.cycles + 2000.0 * self.model.len() as f64;
-            let result = match &mut self.engine {
-                _ if violation <= target.max(4.0 * floor)
-                    || record.idle_rounds > PATIENCE
-                    || !objective.is_finite() =>
-                {
-                    Err(Status::Stalled)
-                }
-                engine => {
-                    with_rounds!(engine, rounds => rounds.run(&mut self.model, &mut self.account, &mut self.top, target, allowance), Err(Status::Stalled))
-                }
-            };
-            match result {
-                Err(Status::Stalled | Status::Unbounded) if matches!(self.engine, Engine::Single(_)) => {
-                    self.use_double();
-                    self.refresh();
-                    record = Record { violation: f64::INFINITY, objective: f64::INFINITY, idle_rounds: 0, ..record };
-                }
-                Err(status) => return status,
-                Ok(()) => {}
-            }
-        }
-    }
-
-    /// The error of the margins if it is small enough to go on. Otherwise makes them exact, and if `f32` has not
-    /// earned its keep since they last were, gives it up.
-    fn trusted_error(&mut self, violation: f64, tolerance: f64, floor: f64, record: &mut Record) -> Option<f64> {
-        let allowed = (violation.max(tolerance) / 2.0).max(2.0 * floor);
-        if self.error() > allowed / 4.0 && self.top.travelled.iter().any(|&travelled| travelled > 0.0) {
-            self.export();
-            self.rounding.measure(&self.model, &mut self.top, &self.point);
-        }
-        let error = self.error();
-        if error <= allowed || error.is_nan() {
-            return Some(error);
-        }
-        if matches!(self.engine, Engine::Single(_)) && error > 0.005 * record.refreshed_at {
-            self.use_double();
-        }
-        self.refresh();
-        (record.refreshed_at, record.objective) = (self.violation(), f64::INFINITY);
-        None
-    }
-
-    fn refresh(&mut self) {
-        self.export();
-        self.rounding.refresh(&self.model, &mut self.top, &self.point);
     }
 }

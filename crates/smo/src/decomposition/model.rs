@@ -91,16 +91,29 @@ impl Model {
         self.problem.terms[term].weight
     }
 
-    /// The Hessian's diagonal entry, without the curve.
-    pub fn diagonal(&self, id: usize) -> f64 {
-        let term = |(t, term): (usize, &ScaledTerm)| {
-            self.weight(t) * term.coefficients[id].powi(2) * self.grams[term.gram].diagonal()[self.sample(id)]
-        };
-        self.quadratic(id) + self.terms.iter().enumerate().map(term).sum::<f64>()
+    /// `B z` for one term.
+    pub fn expansion(&self, term: usize) -> Vec<f64> {
+        let ScaledTerm { gram, coefficients } = &self.terms[term];
+        let mut sums = vec![0.0; self.grams[*gram].len()];
+        (0..self.len())
+            .filter(|&id| self.z[id] != 0.0)
+            .for_each(|id| sums[self.sample(id)] += coefficients[id] * self.z[id]);
+        sums
     }
 
-    pub fn is_free(&self, id: usize) -> bool {
-        self.lower[id] < self.z[id] && self.z[id] < self.upper[id]
+    pub fn class(&self, id: usize) -> usize {
+        self.classes.of[self.order[id] as usize].into()
+    }
+
+    /// One term's share of the Hessian's diagonal entry.
+    pub fn stiffness(&self, term: usize, id: usize) -> f64 {
+        let ScaledTerm { gram, coefficients } = &self.terms[term];
+        self.weight(term) * coefficients[id].powi(2) * self.grams[*gram].diagonal()[self.sample(id)]
+    }
+
+    /// The Hessian's diagonal entry, without the curve.
+    pub fn diagonal(&self, id: usize) -> f64 {
+        self.quadratic(id) + (0..self.terms.len()).map(|term| self.stiffness(term, id)).sum::<f64>()
     }
 
     /// The problem's own variable, which is exactly at a bound if the scaled one is.

@@ -6,7 +6,7 @@ use svmfp_kernel::simd::Real;
 use super::block::Block;
 use super::layer::{Change, Layer};
 use super::model::Model;
-use super::{newton, select};
+use super::{newton, select, steps};
 
 use crate::{Options, Progress, Status};
 
@@ -63,36 +63,37 @@ pub struct Rounds<T> {
 }
 
 /// A layer's state of optimality.
-struct Survey {
-    levels: Vec<f64>,
-    violation: f64,
-    target: f64,
+pub struct Survey {
+    pub levels: Vec<f64>,
+    pub violation: f64,
+    /// The violation to reach.
+    pub target: f64,
 }
 
-impl<T: Real> Rounds<T> {
-    /// `None` if a kernel is out of the range of `T`.
-    pub fn new(model: &Model, memory: usize) -> Option<Self> {
-        let caches = model.grams.iter().map(|gram| Cache::new(gram, memory / model.grams.len()));
-        Some(Rounds { caches: caches.collect::<Option<_>>()?, block: Block::new() })
-    }
-
-    /// See [`Layer::apply`].
-    pub fn apply(&mut self, model: &Model, layer: &mut Layer, changes: Vec<Change>) -> Vec<Change> {
-        layer.apply(model, changes, &mut self.caches)
-    }
-
-    /// See [`Cache::precision`].
-    pub fn precision(&self) -> Vec<f64> {
-        self.caches.iter().map(Cache::precision).collect()
-    }
-
-    fn column_cost(&self) -> f64 {
-        self.caches.iter().map(Cache::column_cost).sum()
-    }
-
+/// [`Rounds`] of either precision.
+pub trait Engine: Send + Sync {
     /// Takes rounds until the violation is within `target`, or the account's cycles reach `allowance`.
     /// The layer is up to date afterwards, even if the solve must end.
-    pub fn run(
+    fn run(
+        &mut self,
+        model: &mut Model,
+        account: &mut Account,
+        layer: &mut Layer,
+        target: f64,
+        allowance: f64,
+    ) -> Result<(), Status>;
+
+    /// See [`Layer::apply`].
+    fn apply(&mut self, model: &Model, layer: &mut Layer, changes: Vec<Change>) -> Vec<Change>;
+
+    /// See [`Cache::precision`].
+    fn precision(&self) -> Vec<f64>;
+
+    fn is_single(&self) -> bool;
+}
+
+impl<T: Real> Engine for Rounds<T> {
+    fn run(
         &mut self,
         model: &mut Model,
         account: &mut Account,
@@ -114,6 +115,30 @@ impl<T: Real> Rounds<T> {
             self.round(model, account, layer, &survey)?;
         }
         Ok(())
+    }
+
+    fn apply(&mut self, model: &Model, layer: &mut Layer, changes: Vec<Change>) -> Vec<Change> {
+        layer.apply(model, changes, &mut self.caches)
+    }
+
+    fn precision(&self) -> Vec<f64> {
+        self.caches.iter().map(Cache::precision).collect()
+    }
+
+    fn is_single(&self) -> bool {
+        size_of::<T>() == 4
+    }
+}
+
+impl<T: Real> Rounds<T> {
+    /// `None` if a kernel is out of the range of `T`.
+    pub fn new(model: &Model, memory: usize) -> Option<Self> {
+        let caches = model.grams.iter().map(|gram| Cache::new(gram, memory / model.grams.len()));
+        Some(Rounds { caches: caches.collect::<Option<_>>()?, block: Block::new() })
+    }
+
+    fn column_cost(&self) -> f64 {
+        self.caches.iter().map(Cache::column_cost).sum()
     }
 
     fn round(
@@ -139,9 +164,9 @@ impl<T: Real> Rounds<T> {
                 let share = if places.len() == layer.len() { 1e-4 } else { 0.1 };
                 let target = (share * survey.violation).max(0.8 * survey.target);
                 let limit =
-                    ((4.0 * places.len().max(64) as f64) as u64).min(account.step_limit - account.progress.steps);
-                self.block.load(model, layer, &places, (&survey.levels, survey.violation), &mut self.caches);
-                account.record(self.block.solve(model, target, limit))
+                    ((10.0 * places.len().max(64) as f64) as u64).min(account.step_limit - account.progress.steps);
+                self.block.load(model, layer, &places, survey, &mut self.caches);
+                account.record(steps::minimise(&mut self.block, model, target, limit))
             }
         };
 

@@ -39,8 +39,13 @@ pub fn active(layer: &Layer, levels: &[f64], violation: f64, most: usize) -> Opt
     if slacks.iter().filter(|&&slack| slack <= margin).count() * stride > most {
         return None;
     }
+    Some(within(layer, &levels, margin)).filter(|places| places.len() <= most)
+}
+
+/// The variables that violate their class's level, or would if their gradient changed by `margin`.
+pub fn within(layer: &Layer, levels: &[f64], margin: f64) -> Vec<u32> {
     let (mut places, mut count) = (vec![0; layer.len() + 1], 0);
-    for (range, level) in layer.classes().zip(&levels) {
+    for (range, level) in layer.classes().zip(levels) {
         for k in range {
             let distance = layer.gradient[k] - level;
             places[count] = k as u32;
@@ -48,7 +53,7 @@ pub fn active(layer: &Layer, levels: &[f64], violation: f64, most: usize) -> Opt
         }
     }
     places.truncate(count);
-    (count <= most).then_some(places)
+    places
 }
 
 /// Spreads consecutive numbers evenly over all 32 bits.

@@ -1,0 +1,139 @@
+//! Driving the top layer to the accuracy asked for, in the least precision that can vouch for it.
+
+use super::rounds::{Engine, Rounds};
+use super::{Solver, select};
+use crate::{Accuracy, Status};
+
+/// The checks in a row at which neither the violation nor the objective need improve.
+const PATIENCE: u32 = 30;
+/// The error of a violation, in units of the estimated error of one gradient entry, which is already generous.
+const PAIR: f64 = 1.5;
+/// The error of a gradient entry may be this share of the violation or the tolerance.
+const ALLOWED: f64 = 0.55;
+/// The cycles for each variable between two checks, which makes the checks cheap beside the rounds.
+const BETWEEN_CHECKS: f64 = 2000.0;
+
+/// The best that a solve has seen.
+struct Record {
+    violation: f64,
+    objective: f64,
+    idle_checks: u32,
+    /// The violation when the margins were last exact.
+    refreshed_at: f64,
+}
+
+impl Record {
+    fn new(violation: f64) -> Self {
+        Record { violation: f64::INFINITY, objective: f64::INFINITY, idle_checks: 0, refreshed_at: violation }
+    }
+
+    /// Notes a check, and says whether there is still hope of progress.
+    fn note(&mut self, violation: f64, objective: f64, noise: f64) -> bool {
+        let improved = violation < 0.99 * self.violation || objective < self.objective - noise;
+        self.idle_checks = if improved { 0 } else { self.idle_checks + 1 };
+        (self.violation, self.objective) = (violation.min(self.violation), objective.min(self.objective));
+        self.idle_checks <= PATIENCE && objective.is_finite()
+    }
+}
+
+impl Solver {
+    pub(super) fn converge(&mut self, accuracy: Accuracy) -> Status {
+        let mut record = Record::new(self.violation());
+        loop {
+            let violation = self.violation();
+            self.account.progress.violation = violation;
+            let tolerance = match accuracy {
+                Accuracy::Absolute(tolerance) => tolerance,
+                Accuracy::OfMultiplier { row, tolerance } => tolerance * self.multipliers()[row].abs(),
+            };
+            let floor = self.rounding.floor(&self.model, &self.top);
+            let Some(error) = self.trusted_error(violation, tolerance, floor.of_gradient, &mut record) else {
+                continue;
+            };
+            let needed = tolerance - PAIR * (error + floor.of_gradient);
+            if violation <= needed {
+                return Status::Converged;
+            }
+            // An error that is too large will be corrected on the way, so it need not be allowed for.
+            let target = if error > ALLOWED * tolerance { tolerance } else { needed.max(tolerance / 8.0) };
+            let hopeful = record.note(violation, floor.objective, floor.of_objective)
+                && violation > target.max(4.0 * floor.of_gradient);
+            let result = if hopeful { self.advance(target.max(floor.of_gradient)) } else { Err(Status::Stalled) };
+            match result {
+                Err(Status::Stalled | Status::Unbounded) if self.is_single() => {
+                    self.use_double();
+                    record = self.refresh();
+                }
+                Err(status) => return status,
+                Ok(()) => {}
+            }
+        }
+    }
+
+    fn advance(&mut self, target: f64) -> Result<(), Status> {
+        let allowance = self.account.cycles + BETWEEN_CHECKS * self.model.len() as f64;
+        self.covered = false;
+        let engine = self.engine.as_mut().ok_or(Status::Stalled)?;
+        engine.run(&mut self.model, &mut self.account, &mut self.top, target, allowance)
+    }
+
+    /// The error of the gradient if it is small enough to go on. Otherwise corrects it; and if `f32` has not earned
+    /// its keep since the margins were last exact, gives it up.
+    fn trusted_error(&mut self, violation: f64, tolerance: f64, floor: f64, record: &mut Record) -> Option<f64> {
+        let allowed = (ALLOWED * violation.max(tolerance)).max(2.0 * floor);
+        let (model, top, rounding) = (&self.model, &mut self.top, &mut self.rounding);
+        if rounding.estimate(model, top) > allowed / 4.0 && top.travelled.iter().any(|&travelled| travelled > 0.0) {
+            rounding.measure(model, top);
+        }
+        let recent = rounding.estimate(model, top);
+        let error = recent + rounding.stale(model);
+        if error <= allowed || error.is_nan() {
+            return Some(error);
+        }
+        // An error near the tolerance can matter only to the variables that are about as near to violating.
+        let levels = model.classes.levels(&top.extremes());
+        let critical = select::within(top, &levels, error + violation);
+        if error <= 3.0 * tolerance && 2 * critical.len() < model.len() {
+            if recent > allowed / 4.0 {
+                rounding.set_aside(model, top);
+            }
+            self.covered = !rounding.sharpen(model, top, &critical);
+            return self.covered.then(|| rounding.estimate(model, top));
+        }
+        if self.is_single() && error > 0.005 * record.refreshed_at && error > 3.0 * tolerance {
+            self.use_double();
+        }
+        *record = Record { objective: f64::INFINITY, refreshed_at: self.refresh().refreshed_at, ..*record };
+        None
+    }
+
+    fn refresh(&mut self) -> Record {
+        self.rounding.refresh(&self.model, &mut self.top);
+        Record::new(self.violation())
+    }
+
+    fn is_single(&self) -> bool {
+        self.engine.as_ref().is_some_and(|engine| engine.is_single())
+    }
+
+    /// Takes kernel values in `f32` if they fit it, or else in `f64`.
+    pub(super) fn use_single(&mut self) {
+        match Rounds::<f32>::new(&self.model, self.account.options.memory) {
+            Some(rounds) => self.install(Box::new(rounds)),
+            None => self.use_double(),
+        }
+    }
+
+    pub(super) fn use_double(&mut self) {
+        // The old stored values must go before the new ones come.
+        self.engine = None;
+        if let Some(rounds) = Rounds::<f64>::new(&self.model, self.account.options.memory) {
+            self.install(Box::new(rounds));
+        }
+    }
+
+    fn install(&mut self, engine: Box<dyn Engine>) {
+        self.rounding.precision = engine.precision();
+        self.engine = Some(engine);
+    }
+}

@@ -23,6 +23,8 @@ pub struct Design<'a> {
     pub width: usize,
     /// The mean number of entries in a column.
     pub entries: f64,
+    /// The least magnitude in each equality, other than zero.
+    pub least_coefficients: Vec<f64>,
 }
 
 /// One term.
@@ -85,7 +87,20 @@ impl<'a> Design<'a> {
             Block { source, range, gain, coefficients, norms, sparse, values: points.values() }
         });
         let blocks = blocks.collect();
-        Design { problem, classes, blocks, features, width: features + problem.equalities.len(), entries }
+        let least = |(row, &unit): (&crate::Equality, &f64)| {
+            let largest = if unit > f64::MIN_POSITIVE { unit } else { 1.0 };
+            row.coefficients.iter().fold(largest, |least, a| if *a != 0.0 && a.abs() < least { a.abs() } else { least })
+        };
+        let least_coefficients = problem.equalities.iter().zip(&classes.units).map(least).collect();
+        Design {
+            problem,
+            classes,
+            least_coefficients,
+            blocks,
+            features,
+            width: features + problem.equalities.len(),
+            entries,
+        }
     }
 
     /// About the cycles of one product with a column.
@@ -115,10 +130,31 @@ impl<'a> Design<'a> {
         sum
     }
 
+    /// The gradient of a variable at `z`, without its curve.
+    #[inline(always)]
+    pub fn force(&self, v: usize, z: f64, u: &[f64]) -> f64 {
+        self.dot(v, u) + self.problem.linear[v] + self.problem.quadratic[v] * z
+    }
+
     /// Adds a multiple of `a_v` to `u`.
     #[inline(always)]
     pub fn add(&self, v: usize, amount: f64, u: &mut [f64]) {
-        self.visit(v, |j, value| u[j] += amount * value);
+        self.add_features(v, amount, u);
+        u[self.features..].iter_mut().zip(self.equalities(v)).for_each(|(u, a)| *u += amount * a);
+    }
+
+    /// The same without the equalities.
+    #[inline(always)]
+    pub fn add_features(&self, v: usize, amount: f64, u: &mut [f64]) {
+        for (block, factor) in self.terms(v) {
+            let (w, factor) = (&mut u[block.range.clone()], amount * factor);
+            match block.row(self.problem.sample[v] as usize) {
+                Row::Dense(values) => sums::add_scaled(w, factor, values),
+                Row::Sparse(indices, values) => {
+                    indices.iter().zip(values).for_each(|(&j, x)| w[j as usize] += factor * x)
+                }
+            }
+        }
     }
 
     /// Calls `each` with the entries of `a_v` in order.
@@ -134,17 +170,6 @@ impl<'a> Design<'a> {
             }
         }
         (self.features..).zip(self.equalities(v)).for_each(|(j, value)| each(j, value));
-    }
-
-    /// Reads one number from each cache line of a variable's samples, so that they arrive together and early.
-    #[inline(always)]
-    pub fn prefetch(&self, v: usize) {
-        for (block, _) in self.terms(v) {
-            let row = block.row(self.problem.sample[v] as usize);
-            let indices = if let Row::Sparse(indices, _) = row { indices } else { &[] };
-            std::hint::black_box(row.values().iter().step_by(8).fold(0, |bits, x| bits | x.to_bits()));
-            std::hint::black_box(indices.iter().step_by(16).fold(0, |bits, j| bits | j));
-        }
     }
 
     /// The squared norm of the features in `a_v`.

@@ -1,16 +1,19 @@
 //! The solver for box problems whose kernels are all linear.
 //!
 //! It keeps each term's `w` and never forms a kernel value. `design` presents the problem as one tall matrix, of
-//! `features` that are centred where that helps. With few features `newton` solves it. With many, `coordinate`
-//! descent goes first, and hands over if it crawls. `settle` then makes the answer exact and measures it.
+//! `features` that are centred where that helps. The `driver` gives a problem with few features to `newton`. With
+//! many, `coordinate` descent goes first, and hands over if it crawls. `settle` makes the answer exact and measures it.
 
 mod coordinate;
 mod design;
+mod driver;
 mod features;
 mod newton;
 mod ray;
 mod run;
+mod search;
 mod settle;
+mod start;
 mod sums;
 mod system;
 mod variable;
@@ -19,17 +22,17 @@ mod working;
 use svmfp_kernel::Kernel;
 
 use self::design::Design;
+use self::driver::Driver;
 use self::features::Features;
 use self::newton::Pace;
 use self::run::{Run, Scales};
 use self::settle::Measurement;
+use self::variable::Variable;
 use crate::classes::Classes;
 use crate::{Accuracy, BoxProblem, Options, Progress, Status, TooManyClasses};
 
 /// Up to this many entries, threads save less than waking them costs.
 const SMALL: f64 = 5e4;
-/// The answers in a row that may fail to halve the violation.
-const PATIENCE: u32 = 3;
 
 /// Solves a [`BoxProblem`] with linear kernels, and again from the last solution whenever it changes.
 pub struct LinearSolver {
@@ -104,7 +107,7 @@ impl LinearSolver {
     pub fn solve(&mut self, accuracy: Accuracy, step_limit: u64) -> Status {
         let design = Design::new(&self.problem, &self.classes, &self.features);
         for (v, z) in self.point.iter_mut().enumerate() {
-            let (lower, upper) = self.problem.bounds(v);
+            let Variable { lower, upper, .. } = Variable::new(&self.problem, v, *z, 1.0);
             *z = z.max(lower).min(upper);
         }
         if !self.classes.restore(&self.problem, &mut self.point.clone(), &self.problem.linear) {
@@ -118,13 +121,12 @@ impl LinearSolver {
         let (scales, step_limit) = (Scales::new(&design), self.progress.steps.saturating_add(step_limit));
         let (z, u, options, progress) = (&mut self.point[..], &mut self.u[..], &self.options, &mut self.progress);
         let mut run = Run { design: &design, scales, z, u, accuracy, share: 0.9, options, progress, step_limit };
-        let is_small = design.entries * self.problem.len() as f64 <= SMALL;
-        let mut solve = || match is_warm && settle::is_done(&mut run, &mut self.measurement) {
-            true => Status::Converged,
-            false => converge(&mut run, &mut self.pace, &mut self.measurement),
+        let mut solve = || {
+            let driver = Driver { run: &mut run, pace: &mut self.pace, measurement: &mut self.measurement };
+            driver.solve(&self.features, is_warm)
         };
         // From inside the pool, sharing work does not put this thread to sleep.
-        if is_small { solve() } else { rayon::scope(|_| solve()) }
+        if design.entries * self.problem.len() as f64 <= SMALL { solve() } else { rayon::scope(|_| solve()) }
     }
 
     /// The solution. A variable at a bound is exactly there, unless its curve's slope is infinite at that bound.
@@ -132,8 +134,9 @@ impl LinearSolver {
         &self.point
     }
 
-    /// `w = X' B z` of one term, without the term's weight. It agrees with that sum up to the sum's rounding, and is
-    /// far more accurate where the sum cancels: for a huge weight, or features that are huge or far from the origin.
+    /// `w = X' B z` of one term, without the term's weight. Where that sum cancels, as for a huge weight or for features
+    /// that are huge or far from the origin, this is far more accurate than the sum. They differ by the sum's
+    /// rounding, or by too little to show in the duality gap.
     pub fn direction(&self, term: usize) -> Vec<f64> {
         let mut w = vec![0.0; self.problem.terms[term].gram.points().width()];
         self.direction_entries(term).for_each(|(feature, value)| w[feature] = value);
@@ -187,44 +190,5 @@ impl LinearSolver {
     /// The steps of all solves so far.
     pub fn steps(&self) -> u64 {
         self.progress.steps
-    }
-}
-
-/// The coordinate steps to try before Newton's method: as many as that would cost, or none if it costs little.
-fn coordinate_budget(run: &Run) -> f64 {
-    const NEWTON_STEPS: f64 = 60.0;
-    const USUAL_SWEEPS: f64 = 30.0;
-    const MOST_SWEEPS: f64 = 300.0;
-    let (design, variables) = (run.design, run.z.len() as f64);
-    let newton = NEWTON_STEPS * system::factor_cycles(design) + 2.0 * variables * system::outer_cycles(design).0;
-    let steps =
-        if system::is_direct(design, run.options.memory) { newton / (3.0 * design.cycles()) } else { f64::INFINITY };
-    let budget =
-        if steps < USUAL_SWEEPS * variables || newton < 1e7 { 0.0 } else { steps.min(MOST_SWEEPS * variables) };
-    budget
-}
-
-/// Runs a method and measures its answer, until that is accurate enough or stops improving.
-fn converge(run: &mut Run, pace: &mut Option<Pace>, measurement: &mut Measurement) -> Status {
-    let mut budget = if pace.is_some() { 0.0 } else { coordinate_budget(run) };
-    let (mut best, mut idle, mut radius) = (f64::INFINITY, 0, f64::INFINITY);
-    loop {
-        let outcome = match if budget > 0.0 { coordinate::solve(run, &mut budget, radius) } else { Ok(false) } {
-            Ok(false) => newton::solve(run, pace.get_or_insert_with(|| Pace::first(run))),
-            outcome => outcome.map(drop),
-        };
-        if settle::settle(run, measurement) {
-            return Status::Converged;
-        } else if let Err(status) = outcome {
-            return status;
-        }
-        let violation = run.progress.violation;
-        (best, idle) = if violation < best / 2.0 { (violation, 0) } else { (best, idle + 1) };
-        if idle >= PATIENCE && budget > 0.0 {
-            (budget, best, idle) = (0.0, f64::INFINITY, 0);
-        } else if idle >= PATIENCE {
-            return Status::Stalled;
-        }
-        (run.share, radius) = (run.share / 2.0, violation);
     }
 }

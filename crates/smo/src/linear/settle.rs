@@ -14,39 +14,31 @@ const ROUNDING: f64 = 4.0 * f64::EPSILON;
 /// Settles the run's point and measures it. Says whether it is as accurate as was asked.
 pub fn settle(run: &mut Run, measurement: &mut Measurement) -> bool {
     let (design, classes) = (run.design, run.design.classes);
-    make_feasible(design, run.z);
-    let has_direction = reconcile(run);
-    measurement.update(design, run.z, run.u);
+    make_feasible(design, run.target(), run.z);
+    let (u, has_direction) = reconcile(run);
+    measurement.update(design, run.z, &u);
     run.progress.violation = classes.violation(&measurement.survey.0);
     // A multiplier that vanishes with `w` is only rounding, and no measure of accuracy.
     let is_measurable = has_direction || matches!(run.accuracy, Accuracy::Absolute(_));
-    let is_finite = run.u.iter().chain(&*run.z).all(|x| x.is_finite());
+    let is_finite = u.iter().chain(&*run.z).all(|x| x.is_finite());
     run.progress.violation <= run.tolerance(&classes.multipliers(&measurement.survey.0)) && is_measurable && is_finite
 }
 
-/// Settles a warm start if it needs no step, and says so. Otherwise `u` keeps what the last solve knew.
-pub fn is_done(run: &mut Run, measurement: &mut Measurement) -> bool {
-    let (z, u) = (run.z.to_vec(), run.u.to_vec());
-    let is_done = settle(run, measurement);
-    if !is_done {
-        run.z.copy_from_slice(&z);
-        run.u.copy_from_slice(&u);
-    }
-    is_done
-}
-
 /// Puts the variables that are within rounding of a bound on it, and closes the equalities.
-fn make_feasible(design: &Design, z: &mut [f64]) {
+fn make_feasible(design: &Design, target: f64, z: &mut [f64]) {
     let problem = design.problem;
     let largest = z.iter().fold(0.0, |largest: f64, z| if z.abs() > largest { z.abs() } else { largest });
     let mut free = Vec::new();
     for (v, z) in z.iter_mut().enumerate().filter(|(v, z)| problem.lower[*v] != **z && problem.upper[*v] != **z) {
         let (lower, upper) = problem.bounds(v);
         let (room, size) = ((*z - lower).min(upper - *z), largest.min(upper - lower));
-        if room > 4.0 * ROUNDING * size || problem.curve_of(v).is_some() {
-            free.push((v, room.min(size)));
-        } else {
+        // With huge features even a tiny variable counts.
+        let is_slight = room <= 4.0 * ROUNDING * size
+            && (room <= 4.0 * ROUNDING * z.abs() || room * design.norm(v) <= target / 16.0);
+        if is_slight && problem.curve_of(v).is_none() {
             *z = if *z - lower == room { lower } else { upper };
+        } else {
+            free.push((v, room.min(size)));
         }
     }
     for _ in 0..3 {
@@ -90,28 +82,34 @@ fn spread(design: &Design, free: &[(usize, f64)], residuals: &DVector<f64>, z: &
     }
 }
 
-/// Makes the features of `u` the image of `z`, unless they are that already up to the rounding of its sums and the
-/// difference would show in the gradient. The sums cancel when C or a feature is huge, and `u` is then the more
-/// accurate. Says whether anything of the image stands out from that rounding.
-fn reconcile(run: &mut Run) -> bool {
+/// The image of `z`, and whether anything of it stands out from the rounding of its sums. Where the difference would
+/// show in the gradient, `u` takes its place if they differ by that rounding, or by too little to show in the objective:
+/// the sums cancel when C or a feature is huge, and `u` is then the more accurate.
+fn reconcile(run: &Run) -> (Vec<f64>, bool) {
     let (design, z) = (run.design, &*run.z);
-    let image = &design.image(z)[..design.features];
+    let mut image = design.image(z);
+    image.truncate(design.features);
     let distance = image.iter().zip(&*run.u).map(|(image, u)| (image - u).powi(2)).sum::<f64>().sqrt();
-    let mut stands_out = true;
-    if distance * run.scales.largest_norm.sqrt() > run.target() / 8.0 || run.target() == 0.0 {
-        let mut sizes = vec![0.0; design.width];
-        (0..z.len())
-            .filter(|&v| z[v] != 0.0)
-            .for_each(|v| design.visit(v, |j, value| sizes[j] += (value * z[v]).abs()));
-        let share = ROUNDING * (16.0 + (z.len() as f64).sqrt());
-        let is_rounding = |j: usize, value: f64| value.abs() <= share * (sizes[j] + image[j].abs());
-        stands_out = !(0..image.len()).all(|j| is_rounding(j, image[j]));
-        if (0..image.len()).all(|j| is_rounding(j, image[j] - run.u[j])) {
-            return stands_out;
-        }
+    if distance * run.scales.largest_norm.sqrt() <= run.target() / 8.0 && run.target() > run.floor() {
+        return (image, true);
     }
-    run.u[..design.features].copy_from_slice(image);
-    stands_out
+    let mut sizes = vec![0.0; design.width];
+    (0..z.len()).filter(|&v| z[v] != 0.0).for_each(|v| design.visit(v, |j, value| sizes[j] += (value * z[v]).abs()));
+    sizes.truncate(design.features);
+    let share = ROUNDING * (16.0 + (z.len() as f64).sqrt());
+    let is_rounding = |j: usize, value: f64| value.abs() <= share * (sizes[j] + image[j].abs());
+    let stands_out = (0..image.len()).any(|j| !is_rounding(j, image[j]));
+    if ROUNDING * sums::dot(&sizes, &sizes).sqrt() * run.scales.largest_norm.sqrt() <= run.target() / 8.0 {
+        return (image, stands_out);
+    }
+    // What `u` lacks of the image adds half its square to the duality gap.
+    let strays = (0..image.len()).filter(|&j| !is_rounding(j, image[j] - run.u[j]));
+    let gap: f64 = strays.clone().map(|j| (image[j] - run.u[j]).powi(2)).sum();
+    let mut u = run.u[..design.features].to_vec();
+    if gap > run.negligible_gap() {
+        strays.for_each(|j| u[j] = image[j]);
+    }
+    (u, stands_out)
 }
 
 /// Each term's `w`, and what follows from it.

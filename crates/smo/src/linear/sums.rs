@@ -67,6 +67,10 @@ pub fn dot(a: &[f64], b: &[f64]) -> f64 {
 
 #[inline(always)]
 pub fn sparse_dot(indices: &[u32], values: &[f64], w: &[f64]) -> f64 {
+    // The processor overlaps short rows by itself, and would mispredict the end of a second loop.
+    if indices.len() < 48 {
+        return indices.iter().zip(values).map(|(&j, value)| value * w[j as usize]).sum();
+    }
     let ((index_chunks, index_rest), (value_chunks, value_rest)) = (indices.as_chunks::<4>(), values.as_chunks::<4>());
     let mut sums = [0.0; 4];
     for (indices, values) in index_chunks.iter().zip(value_chunks) {

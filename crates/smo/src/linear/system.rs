@@ -8,18 +8,24 @@ use faer::linalg::matmul::triangular::{BlockStructure, matmul};
 use faer::{Accum, Mat, Par};
 
 use super::design::Design;
+use super::run::Run;
 use super::sums::{self, add_scaled, dot};
+use super::working::WorkingSet;
 
 /// The most unknowns for which the matrix is formed.
 const MOST_DIRECT: usize = 4096;
 /// The columns that go into one dense product.
 const PANEL: usize = 128;
 const MOST_CONJUGATE_STEPS: usize = 1000;
+/// Conjugate gradients are tried first if this many steps cost less than a factorisation.
+const FEW_CONJUGATE_STEPS: f64 = 200.0;
+/// The multipliers' damping, as a share of what one free variable gives them.
+const DAMPING: f64 = 1e-8;
 
 /// A variable with a weight for its outer product.
 pub type Share = (u32, f64);
 
-/// Whether the system is formed and factorised, rather than solved by conjugate gradients.
+/// Whether the matrix is small enough to form.
 pub fn is_direct(design: &Design, memory: usize) -> bool {
     design.width <= MOST_DIRECT && design.width * design.width * 32 <= memory.max(1 << 20)
 }
@@ -37,27 +43,70 @@ pub fn factor_cycles(design: &Design) -> f64 {
     width * width * (3.0 + width / 48.0)
 }
 
+/// Solves each system in the cheaper way.
+#[derive(Default)]
+pub struct System {
+    hessian: Option<Hessian>,
+    /// Whether conjugate gradients have failed to beat a factorisation.
+    is_ill_conditioned: bool,
+}
+
+impl System {
+    /// The solution for a right side; conjugate gradients stop when the error has fallen by `reduction`.
+    pub fn solve(&mut self, run: &Run, set: &mut WorkingSet, right: &[f64], reduction: f64) -> Option<Vec<f64>> {
+        let (design, diagonal) = (run.design, diagonal(run, set.sigma()));
+        let iterate = |free: &[Share], most| iterate(run, free, (&diagonal, right), reduction, most);
+        if !is_direct(design, run.options.memory) {
+            return Some(iterate(&set.free(), MOST_CONJUGATE_STEPS).0);
+        }
+        let affordable =
+            |free: usize| factor_cycles(design) / (2.0 * design.cycles() * free as f64 + 8.0 * design.width as f64);
+        if !self.is_ill_conditioned && affordable(0) > FEW_CONJUGATE_STEPS {
+            let free = set.free();
+            if affordable(free.len()) > FEW_CONJUGATE_STEPS {
+                match iterate(&free, affordable(free.len()) as usize) {
+                    (solution, true) => return Some(solution),
+                    _ => self.is_ill_conditioned = true,
+                }
+            }
+        }
+        // Subtracting a variable leaves its rounding behind, which must stay small beside the identity.
+        let (shares, afresh) = set.assemble(set.sigma() * run.scales.largest_norm > 1e7);
+        let hessian = self.hessian.get_or_insert_with(|| Hessian::new(design.width));
+        if afresh {
+            hessian.sum.fill(0.0);
+        }
+        hessian.add(design, &shares);
+        hessian.solve(&diagonal, right)
+    }
+
+    /// Follows a proximal step that has grown by this factor.
+    pub fn scale(&mut self, factor: f64) {
+        let columns = self.hessian.iter_mut().flat_map(|hessian| hessian.sum.col_iter_mut());
+        columns.for_each(|column| column.iter_mut().for_each(|entry| *entry *= factor));
+    }
+}
+
+/// What the system has besides the outer products.
+fn diagonal(run: &Run, sigma: f64) -> Vec<f64> {
+    let least_give = sigma.min(1.0 / run.scales.norm);
+    let damping = run.design.least_coefficients.iter().map(|least| DAMPING * least_give * least * least);
+    std::iter::repeat_n(1.0, run.design.features).chain(damping).collect()
+}
+
 /// The sum of outer products in the system, kept up to date as variables come and go.
-pub struct Hessian {
+struct Hessian {
     /// The lower triangle.
     sum: Mat<f64>,
     factor: Mat<f64>,
 }
 
 impl Hessian {
-    pub fn new(width: usize) -> Self {
+    fn new(width: usize) -> Self {
         Hessian { sum: Mat::zeros(width, width), factor: Mat::zeros(width, width) }
     }
 
-    pub fn scale(&mut self, factor: f64) {
-        self.sum.col_iter_mut().for_each(|column| column.iter_mut().for_each(|entry| *entry *= factor));
-    }
-
-    pub fn clear(&mut self) {
-        self.sum.fill(0.0);
-    }
-
-    pub fn add(&mut self, design: &Design, shares: &[Share]) {
+    fn add(&mut self, design: &Design, shares: &[Share]) {
         let (width, (cycles, is_dense)) = (design.width, outer_cycles(design));
         let add = if is_dense { add_panels } else { add_entries };
         let most_parts = ((1 << 23) / (width * width).max(1)).clamp(1, 8);
@@ -75,7 +124,7 @@ impl Hessian {
     }
 
     /// Solves for a right side. Where rounding has made the matrix indefinite, its diagonal is raised.
-    pub fn solve(&mut self, diagonal: &[f64], right: &[f64]) -> Option<Vec<f64>> {
+    fn solve(&mut self, diagonal: &[f64], right: &[f64]) -> Option<Vec<f64>> {
         let width = right.len();
         let mut scratch = MemBuffer::new(cholesky_in_place_scratch::<f64>(width, Par::Seq, Default::default()));
         let stack = MemStack::new(&mut scratch);
@@ -128,36 +177,51 @@ fn add_panels(design: &Design, shares: &[Share], sum: &mut Mat<f64>) {
     }
 }
 
-/// Solves by conjugate gradients, scaled by the matrix's diagonal, until the residual has fallen by `reduction`.
-pub fn iterate(design: &Design, shares: &[Share], diagonal: &[f64], right: &[f64], reduction: f64) -> Vec<f64> {
-    let (width, cycles) = (design.width, 2.0 * design.cycles());
-    let mut scales = sums::vector(shares, cycles, width, |&(v, weight), sum| {
-        design.visit(v as usize, |j, value| sum[j] += weight * value * value);
-    });
-    scales.iter_mut().zip(diagonal).for_each(|(scale, own)| *scale = 1.0 / (own + 0.01 * *scale));
+/// Solves by conjugate gradients, and says whether the error fell by `reduction` within `most` steps.
+fn iterate(
+    run: &Run,
+    shares: &[Share],
+    (diagonal, right): (&[f64], &[f64]),
+    reduction: f64,
+    most: usize,
+) -> (Vec<f64>, bool) {
+    let (design, scales) = (run.design, preconditioner(run, shares, diagonal));
     let scaled = |residual: &[f64]| residual.iter().zip(&scales).map(|(r, scale)| r * scale).collect::<Vec<f64>>();
-    let (mut solution, mut residual) = (vec![0.0; width], right.to_vec());
-    let mut direction = scaled(&residual);
+    let (mut solution, mut residual, mut direction) = (vec![0.0; design.width], right.to_vec(), scaled(right));
     let mut size = dot(&residual, &direction);
-    let goal = size * reduction * reduction;
-    for _ in 0..MOST_CONJUGATE_STEPS {
-        let mut image = sums::vector(shares, cycles, width, |&(v, weight), sum| {
+    // The error's energy is at most the size of the residual, since no eigenvalue is much below 1.
+    let mut energy = 0.0;
+    for _it in 0..most {
+        let mut image = sums::vector(shares, 2.0 * design.cycles(), design.width, |&(v, weight), sum| {
             design.add(v as usize, weight * design.dot(v as usize, &direction), sum);
         });
         image.iter_mut().zip(diagonal.iter().zip(&direction)).for_each(|(x, (own, p))| *x += own * p);
         let length = size / dot(&direction, &image);
         if !length.is_normal() {
-            break;
+            return (solution, true);
         }
         add_scaled(&mut solution, length, &direction);
         add_scaled(&mut residual, -length, &image);
         let mut next = scaled(&residual);
         let next_size = dot(&residual, &next);
-        if next_size <= goal {
-            break;
+        energy += length * size;
+        if next_size <= reduction * reduction * energy {
+            return (solution, true);
         }
         add_scaled(&mut next, next_size / size, &direction);
         (direction, size) = (next, next_size);
     }
-    solution
+    (solution, false)
+}
+
+/// Scales down the unknowns whose diagonal entries are ten times what one sample contributes. The full diagonal would
+/// scatter the eigenvalue 1, which most directions have when fewer variables are free than there are features.
+fn preconditioner(run: &Run, shares: &[Share], diagonal: &[f64]) -> Vec<f64> {
+    let design = run.design;
+    let squares = sums::vector(shares, design.cycles(), design.width, |&(v, weight), sum| {
+        design.visit(v as usize, |j, value| sum[j] += weight * value * value);
+    });
+    let mean_weight = shares.iter().map(|share| share.1).sum::<f64>() / shares.len().max(1) as f64;
+    let usual = 1.0 + 10.0 * mean_weight * run.scales.usual_norm;
+    squares.iter().zip(diagonal).map(|(square, own)| 1.0 / own.max(square / usual)).collect()
 }

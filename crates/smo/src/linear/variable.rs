@@ -17,8 +17,10 @@ pub struct Variable {
 }
 
 impl Variable {
+    #[inline(always)]
     pub fn new(problem: &BoxProblem, v: usize, z: f64, stiffness: f64) -> Self {
-        let ((lower, upper), curved) = (problem.bounds(v), problem.curve_of(v).is_some());
+        let curved = problem.curve.is_some() && problem.curve_of(v).is_some();
+        let (lower, upper) = if curved { problem.bounds(v) } else { (problem.lower[v], problem.upper[v]) };
         Variable { index: v as u32, curved, lower, upper, anchor: z, give: 1.0 / stiffness, z }
     }
 

@@ -16,27 +16,45 @@ struct Member {
     yielding: f64,
     /// The yielding with which it is in the Hessian.
     assembled: f64,
+    /// Whether it was free when the proximal step began, and no Newton step has been taken since.
+    was_free: bool,
 }
 
 pub struct WorkingSet<'a> {
     design: &'a Design<'a>,
     members: Vec<Member>,
-    is_member: Vec<bool>,
+    /// For each variable outside the set, the reading of the odometer up to which it should stay at its bound.
+    safe_until: Vec<f64>,
+    /// The sum over all steps of the largest change in a member's force.
+    odometer: f64,
+    /// That change for a unit step along the present direction.
+    top_speed: f64,
     /// One over the weight of the proximal term.
     sigma: f64,
 }
 
 impl<'a> WorkingSet<'a> {
     pub fn new(design: &'a Design<'a>, sigma: f64) -> Self {
-        WorkingSet { design, members: Vec::new(), is_member: vec![false; design.problem.len()], sigma }
+        WorkingSet {
+            design,
+            members: Vec::new(),
+            safe_until: vec![f64::NEG_INFINITY; design.problem.len()],
+            odometer: 0.0,
+            top_speed: 0.0,
+            sigma,
+        }
     }
 
     pub fn len(&self) -> usize {
         self.members.len()
     }
 
+    pub fn sigma(&self) -> f64 {
+        self.sigma
+    }
+
     pub fn is_whole(&self) -> bool {
-        self.len() == self.is_member.len()
+        self.len() == self.safe_until.len()
     }
 
     /// About the cycles that one member takes to respond.
@@ -44,25 +62,27 @@ impl<'a> WorkingSet<'a> {
         if self.design.problem.curve.is_some() { 300.0 } else { 8.0 }
     }
 
-    /// Adds the variables whose slack is within `radius`, and counts those that want to move.
+    /// Adds the variables whose slack is within `radius`, and counts those that want to move. It does not look at
+    /// those whose slack was more than any member's force has changed since.
     pub fn recruit(&mut self, z: &[f64], u: &[f64], radius: f64) -> usize {
-        let (design, problem) = (self.design, self.design.problem);
-        let cycles = design.cycles() * (z.len() - self.len()) as f64;
-        let found = sums::parts(z.len(), sums::part_size(z.len(), cycles, 0), |range| {
-            let candidate = |v: usize| {
-                let force = design.dot(v, u) + problem.linear[v] + problem.quadratic[v] * z[v];
-                let variable = Variable::new(problem, v, z[v], 1.0);
+        let (design, problem, odometer) = (self.design, self.design.problem, self.odometer);
+        let found = sums::parts_mut(&mut self.safe_until, design.cycles(), |start, chunk| {
+            let mut found = Vec::new();
+            for (v, safe_until) in (start..).zip(chunk).filter(|pair| *pair.1 < odometer + radius) {
+                let (force, variable) = (design.force(v, z[v], u), Variable::new(problem, v, z[v], 1.0));
                 let slack = variable.slack(variable.with_curve(problem, force).0);
-                (slack < radius).then_some((v as u32, slack < 0.0, force))
-            };
-            range.filter(|&v| !self.is_member[v]).filter_map(candidate).collect::<Vec<_>>()
+                *safe_until = if slack < radius { f64::INFINITY } else { odometer + slack };
+                if slack < radius {
+                    found.push((v as u32, slack < 0.0, force));
+                }
+            }
+            found
         });
         self.members.reserve(found.iter().map(Vec::len).sum());
         for &(v, _, force) in found.iter().flatten() {
-            let v = v as usize;
-            let variable = Variable::new(problem, v, z[v], problem.quadratic[v] + 1.0 / self.sigma);
-            self.members.push(Member { variable, force, change: 0.0, yielding: 0.0, assembled: 0.0 });
-            self.is_member[v] = true;
+            let variable =
+                Variable::new(problem, v as usize, z[v as usize], problem.quadratic[v as usize] + 1.0 / self.sigma);
+            self.members.push(Member { variable, force, change: 0.0, yielding: 0.0, assembled: 0.0, was_free: false });
         }
         found.iter().flatten().filter(|found| found.1).count()
     }
@@ -71,30 +91,57 @@ impl<'a> WorkingSet<'a> {
     pub fn anchor(&mut self, sigma: f64, radius: f64) {
         let (problem, growth) = (self.design.problem, sigma / self.sigma);
         self.sigma = sigma;
-        self.members.retain_mut(|Member { variable, force, assembled, .. }| {
+        self.members.retain_mut(|Member { variable, force, assembled, yielding, was_free, .. }| {
+            *was_free = *yielding != 0.0 && !variable.curved;
             let quadratic = problem.quadratic[variable.v()];
             *force += quadratic * (variable.z - variable.anchor);
             let give = if quadratic == 0.0 { sigma } else { 1.0 / (quadratic + 1.0 / sigma) };
             *assembled = if *assembled == variable.give && quadratic == 0.0 { give } else { *assembled * growth };
             (variable.anchor, variable.give) = (variable.z, give);
-            let stays = *assembled != 0.0 || variable.slack(variable.with_curve(problem, *force).0) < radius;
-            self.is_member[variable.v()] = stays;
+            let slack = variable.slack(variable.with_curve(problem, *force).0);
+            let stays = *assembled != 0.0 || slack < radius;
+            self.safe_until[variable.v()] = if stays { f64::INFINITY } else { self.odometer + slack };
             stays
         });
+    }
+
+    /// Recomputes the forces.
+    pub fn refresh(&mut self, u: &[f64]) {
+        let design = self.design;
+        sums::parts_mut(&mut self.members, design.cycles(), |_, members| {
+            members
+                .iter_mut()
+                .for_each(|member| member.force = design.force(member.variable.v(), member.variable.anchor, u));
+        });
+    }
+
+    /// A longer proximal step throws the free variables against their bounds, though most will be free again. For
+    /// one Newton step this lets them pass their bounds instead, and adds what that does to the right side.
+    pub fn hold(&mut self, right: &mut [f64]) -> bool {
+        let mut any = false;
+        for Member { variable, force, yielding, was_free, .. } in &mut self.members {
+            if std::mem::take(was_free) && *yielding == 0.0 {
+                self.design.add(variable.v(), variable.anchor - *force * variable.give - variable.z, right);
+                (*yielding, any) = (variable.give, true);
+            }
+        }
+        any
     }
 
     /// Sets the direction, and gives the root mean square of the forces' change along it.
     pub fn aim(&mut self, direction: &[f64]) -> f64 {
         let design = self.design;
-        let [squares] = sums::total(sums::parts_mut(&mut self.members, design.cycles(), |_, members| {
-            let mut squares = 0.0;
+        let parts = sums::parts_mut(&mut self.members, design.cycles(), |_, members| {
+            let (mut squares, mut top) = (0.0, 0.0);
             for member in members {
                 member.change = design.dot(member.variable.v(), direction);
-                squares += member.change * member.change;
+                let square = member.change * member.change;
+                (squares, top) = (squares + square, if square > top { square } else { top });
             }
-            [squares]
-        }));
-        (squares / self.len().max(1) as f64).sqrt()
+            (squares, top)
+        });
+        self.top_speed = parts.iter().map(|part| part.1).fold(0.0, f64::max).sqrt();
+        (parts.iter().map(|part| part.0).sum::<f64>() / self.len().max(1) as f64).sqrt()
     }
 
     /// What the variables add to the slope after a step of this length, and to the curvature there.
@@ -112,6 +159,7 @@ impl<'a> WorkingSet<'a> {
     /// free or bound, and the squared distance from the anchors over `sigma`.
     pub fn advance(&mut self, length: f64, z: &mut [f64], image: &mut [f64]) -> [f64; 2] {
         let (design, cycles) = (self.design, self.cycles());
+        self.odometer += length * self.top_speed;
         let parts = sums::parts_mut(&mut self.members, cycles, |_, members| {
             let (mut moves, mut count, mut switches, mut squares) = (vec![(0, 0.0); members.len()], 0, 0, 0.0);
             for Member { variable, force, change, yielding, .. } in members {

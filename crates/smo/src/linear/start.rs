@@ -1,0 +1,99 @@
+//! A start for Newton's method from a sample of the rows, which spares the first steps on all of them.
+
+use std::sync::Arc;
+
+use super::design::Design;
+use super::features::Features;
+use super::newton::{self, Pace};
+use super::run::{Run, Scales};
+use super::sums;
+use super::variable::Variable;
+use crate::classes::Classes;
+use crate::{BoxProblem, Curve, Equality, Status, Term};
+
+/// The rows for each that is sampled.
+const THINNING: u64 = 8;
+/// A smaller sample says too little about rare features.
+const ROWS_PER_UNKNOWN: usize = 30;
+
+/// Solves a sample about as accurately as it represents the whole, and moves the run to the point that it suggests.
+pub fn from_sample(run: &mut Run, features: &[Features]) -> Result<Pace, Status> {
+    let design = run.design;
+    if run.z.len() < THINNING as usize * ROWS_PER_UNKNOWN * design.width.max(50) {
+        return Ok(Pace::first(run));
+    }
+    let problem = thin(design.problem, run.z.len() as u64);
+    let (mut z, Ok(classes)) = (problem.origin(), Classes::new(&problem)) else { return Ok(Pace::first(run)) };
+    if z.is_empty() || !classes.restore(&problem, &mut z.clone(), &problem.linear) {
+        return Ok(Pace::first(run));
+    }
+    let (sample, mut u) = (Design::new(&problem, &classes, features), vec![0.0; design.width]);
+    let scales = Scales::new(&sample);
+    let mut inner = Run { design: &sample, scales, z: &mut z, u: &mut u, progress: run.progress, ..*run };
+    let mut pace = from_sample(&mut inner, features)?;
+    let noise = (sample.width as f64 / problem.len() as f64).sqrt();
+    match newton::solve(&mut inner, &mut pace, noise) {
+        Ok(()) => {}
+        Err(Status::Unbounded | Status::Stalled) => return Ok(Pace::first(run)),
+        Err(status) => return Err(status),
+    }
+    let factor = (design.problem.len() as f64 / problem.len() as f64).sqrt();
+    u[..design.features].iter_mut().for_each(|u| *u *= factor);
+    run.u.copy_from_slice(&u);
+    pace.sigma /= 2.0;
+    pace.radius = run.progress.violation;
+    place(run, pace.sigma);
+    Ok(pace)
+}
+
+/// The variables of some samples, chosen by a hash, with the terms weighted to stand for all.
+fn thin(problem: &BoxProblem, seed: u64) -> BoxProblem {
+    let is_chosen =
+        |&v: &usize| fastrand::Rng::with_seed(seed << 32 | u64::from(problem.sample[v])).u64(..) % THINNING == 0;
+    let chosen: Vec<usize> = (0..problem.len()).filter(is_chosen).collect();
+    let factor = problem.len() as f64 / chosen.len() as f64;
+    let pick = |values: &[f64]| chosen.iter().map(|&v| values[v]).collect();
+    let term = |term: &Term| Term {
+        gram: term.gram.clone(),
+        weight: factor * term.weight,
+        coefficients: pick(&term.coefficients),
+    };
+    let equality = |row: &Equality| Equality { coefficients: pick(&row.coefficients), value: row.value / factor };
+    BoxProblem {
+        sample: chosen.iter().map(|&v| problem.sample[v]).collect(),
+        terms: problem.terms.iter().map(term).collect(),
+        linear: pick(&problem.linear),
+        quadratic: pick(&problem.quadratic),
+        lower: pick(&problem.lower),
+        upper: pick(&problem.upper),
+        equalities: problem.equalities.iter().map(equality).collect(),
+        curve: problem.curve.clone().map(|curve| Arc::new(Renumbered { curve, chosen }) as _),
+    }
+}
+
+/// The curves of the chosen variables.
+struct Renumbered {
+    curve: Arc<dyn Curve>,
+    chosen: Vec<usize>,
+}
+
+impl Curve for Renumbered {
+    fn applies(&self, v: usize) -> bool {
+        self.curve.applies(self.chosen[v])
+    }
+
+    fn at(&self, v: usize, z: f64) -> [f64; 3] {
+        self.curve.at(self.chosen[v], z)
+    }
+}
+
+/// Moves every variable by one proximal step under the present `u`.
+fn place(run: &mut Run, sigma: f64) {
+    let (design, problem, u) = (run.design, run.design.problem, &*run.u);
+    sums::parts_mut(run.z, design.cycles(), |start, chunk| {
+        for (v, z) in (start..).zip(chunk) {
+            let variable = Variable::new(problem, v, *z, problem.quadratic[v] + 1.0 / sigma);
+            *z = variable.respond(problem, design.force(v, *z, u)).0;
+        }
+    });
+}

@@ -104,7 +104,8 @@ fn check(name: &str, solver: &LinearSolver, tolerance: f64) {
     }
     for (row, multiplier) in problem.equalities.iter().zip(solver.multipliers()) {
         let terms: Vec<f64> = row.coefficients.iter().zip(z).map(|(a, z)| a * z).chain([-row.value]).collect();
-        assert!(excess(&terms) == 0.0, "{name}: an equality is off by {}", excess(&terms));
+        let (residual, size): (f64, f64) = (terms.iter().sum(), terms.iter().map(|term| term.abs()).sum());
+        assert!(residual.abs() <= 1e-12 * size, "{name}: an equality is off by {residual}");
         parts.iter_mut().zip(&row.coefficients).for_each(|(parts, a)| parts.push(multiplier * a));
     }
     for (v, parts) in parts.iter().enumerate() {

@@ -9,9 +9,10 @@ use std::ops::Range;
 
 use svmfp_kernel::{Points, Row};
 
-use super::features::Features;
+use super::features::{Features, class_rows};
 use super::sums;
 use crate::BoxProblem;
+use crate::circuits::representations;
 use crate::classes::Classes;
 
 pub struct Design<'a> {
@@ -25,6 +26,8 @@ pub struct Design<'a> {
     pub entries: f64,
     /// The least magnitude in each equality, other than zero.
     pub least_coefficients: Vec<f64>,
+    /// Whether each equality follows from the earlier ones.
+    pub is_redundant: Vec<bool>,
 }
 
 /// One term.
@@ -92,7 +95,10 @@ impl<'a> Design<'a> {
             row.coefficients.iter().fold(largest, |least, a| if *a != 0.0 && a.abs() < least { a.abs() } else { least })
         };
         let least_coefficients = problem.equalities.iter().zip(&classes.units).map(least).collect();
+        let rows = class_rows(classes);
+        let is_redundant = (0..rows.len()).map(|r| !representations(&rows[..r], &rows[r]).is_empty()).collect();
         Design {
+            is_redundant,
             problem,
             classes,
             least_coefficients,

@@ -95,8 +95,12 @@ fn combination(problem: &BoxProblem, classes: &Classes, term: usize) -> Option<V
         let first = *ratios[classes.of[v] as usize].get_or_insert(ratio);
         ((ratio - first).abs() <= 8.0 * f64::EPSILON * first.abs()).then_some(())?;
     }
-    let row = |r: usize| DVector::from_fn(classes.len(), |class, _| classes.columns[class][r] * classes.units[r]);
-    let rows: Vec<_> = (0..problem.equalities.len()).map(row).collect();
     let target = DVector::from_iterator(classes.len(), ratios.into_iter().flatten());
-    representations(&rows, &target).into_iter().min_by_key(Vec::len)
+    representations(&class_rows(classes), &target).into_iter().min_by_key(Vec::len)
+}
+
+/// The equalities, with one entry for each class.
+pub fn class_rows(classes: &Classes) -> Vec<DVector<f64>> {
+    let row = |(r, unit): (usize, &f64)| DVector::from_fn(classes.len(), |class, _| classes.columns[class][r] * unit);
+    classes.units.iter().enumerate().map(row).collect()
 }

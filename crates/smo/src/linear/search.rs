@@ -13,10 +13,13 @@ pub fn line_search(set: &WorkingSet, decrement: f64, own: f64, longest: f64) -> 
     for round in 0..80 {
         let [slope, curvature] = set.probe(length);
         let (slope, curvature) = ((slope + length * own) / decrement - 1.0, (curvature + own) / decrement);
-        if (-WINDOW..=1e-3).contains(&slope) || (slope < 0.0 && length == longest) {
+        // Where the function has become flat, the step may be arbitrarily far past its last bend.
+        let is_past = slope > 0.0 || (slope > -1e-3 && curvature * length < 1e-3);
+        let is_near = (-WINDOW..=1e-3).contains(&slope) && curvature * length >= 1e-3;
+        if is_near || (!is_past && (slope >= -WINDOW || length == longest)) {
             return length;
         }
-        *(if slope < 0.0 { &mut short } else { &mut long }) = (length, slope);
+        *(if is_past { &mut long } else { &mut short }) = (length, slope);
         let tangent = length - (slope + WINDOW / 4.0) / curvature;
         length = match (short.0, long.0) {
             (_, f64::INFINITY) if curvature == 0.0 && length > 1e6 && longest.is_infinite() => return 0.0,

@@ -41,7 +41,7 @@ pub fn from_sample(run: &mut Run, features: &[Features]) -> Result<Pace, Status>
     u[..design.features].iter_mut().for_each(|u| *u *= factor);
     run.u.copy_from_slice(&u);
     pace.sigma /= 2.0;
-    pace.radius = run.progress.violation;
+    pace.radius = run.progress.violation.max(run.target());
     place(run, pace.sigma);
     Ok(pace)
 }

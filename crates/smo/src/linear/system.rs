@@ -21,6 +21,8 @@ const MOST_CONJUGATE_STEPS: usize = 1000;
 const FEW_CONJUGATE_STEPS: f64 = 200.0;
 /// The multipliers' damping, as a share of what one free variable gives them.
 const DAMPING: f64 = 1e-8;
+/// The damping that holds still the multiplier of a redundant equality, which rounding alone would move.
+const FROZEN: f64 = 1e150;
 
 /// A variable with a weight for its outer product.
 pub type Share = (u32, f64);
@@ -90,7 +92,9 @@ impl System {
 /// What the system has besides the outer products.
 fn diagonal(run: &Run, sigma: f64) -> Vec<f64> {
     let least_give = sigma.min(1.0 / run.scales.norm);
-    let damping = run.design.least_coefficients.iter().map(|least| DAMPING * least_give * least * least);
+    let rows = run.design.least_coefficients.iter().zip(&run.design.is_redundant);
+    let damping =
+        rows.map(|(least, &is_redundant)| if is_redundant { FROZEN } else { DAMPING * least_give * least * least });
     std::iter::repeat_n(1.0, run.design.features).chain(damping).collect()
 }
 

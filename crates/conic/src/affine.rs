@@ -90,7 +90,11 @@ impl<'a> Columns<'a> {
 
     pub fn place(&self, symbol: usize, i: usize, j: usize) -> Place {
         let shape = &self.symbols[symbol].shape;
-        Place { symbol, sample: if shape.sample { i } else { 0 }, coordinate: if shape.space().is_some() { j } else { 0 } }
+        Place {
+            symbol,
+            sample: if shape.sample { i } else { 0 },
+            coordinate: if shape.space().is_some() { j } else { 0 },
+        }
     }
 
     /// The column of a place, and whether it is new.
@@ -130,7 +134,8 @@ impl<'a> Columns<'a> {
                 Factor::Entry(space) if Expr::from(exponent.clone()).is_one() => Some(space.clone()),
                 _ => None,
             });
-            let coefficient = self.numbers(&coefficient.keep(|factor| entry.is_none() || !matches!(factor, Factor::Entry(_))));
+            let coefficient =
+                self.numbers(&coefficient.keep(|factor| entry.is_none() || !matches!(factor, Factor::Entry(_))));
             let target = match part.as_factor()? {
                 Factor::Symbol(symbol) => Target::Variable(self.symbol(symbol)),
                 whole @ Factor::Sum(axis, inner) => self.compile_sum(whole, axis, inner, context),
@@ -184,11 +189,21 @@ impl<'a> Columns<'a> {
         for term in &inner.terms {
             match (axis, &term.entry) {
                 (Axis::Sample, Some(space)) => {
-                    self.transposed(space)[j].iter().for_each(|&(i, entry)| self.add(term, (i, j), Some(entry), scale * instance.weight(i), row));
+                    self.transposed(space)[j]
+                        .iter()
+                        .for_each(|&(i, entry)| self.add(term, (i, j), Some(entry), scale * instance.weight(i), row));
                 }
-                (Axis::Sample, None) => (0..instance.rows).for_each(|i| self.add(term, (i, j), None, scale * instance.weight(i), row)),
-                (_, Some(space)) => instance.spaces[space].points.row(i).entries().for_each(|(j, entry)| self.add(term, (i, j), Some(entry), scale, row)),
-                (_, None) => self.indices(&Shape::along(axis)).for_each(|(_, j)| self.add(term, (i, j), None, scale, row)),
+                (Axis::Sample, None) => {
+                    (0..instance.rows).for_each(|i| self.add(term, (i, j), None, scale * instance.weight(i), row))
+                }
+                (_, Some(space)) => instance.spaces[space]
+                    .points
+                    .row(i)
+                    .entries()
+                    .for_each(|(j, entry)| self.add(term, (i, j), Some(entry), scale, row)),
+                (_, None) => {
+                    self.indices(&Shape::along(axis)).for_each(|(_, j)| self.add(term, (i, j), None, scale, row))
+                }
             }
         }
     }
@@ -198,7 +213,9 @@ impl<'a> Columns<'a> {
         let points = &self.instance.spaces[space].points;
         let transpose = || {
             let mut columns = vec![Vec::new(); points.width()];
-            (0..points.rows()).for_each(|i| points.row(i).entries().filter(|own| own.1 != 0.0).for_each(|(j, value)| columns[j].push((i, value))));
+            (0..points.rows()).for_each(|i| {
+                points.row(i).entries().filter(|own| own.1 != 0.0).for_each(|(j, value)| columns[j].push((i, value)))
+            });
             Rc::new(columns)
         };
         self.transposed.entry(space.clone()).or_insert_with(transpose).clone()

@@ -2,7 +2,9 @@
 
 use crate::affine::{Columns, Row};
 use crate::{Error, Place, StandardForm};
-use clarabel::solver::SupportedConeT::{self, ExponentialConeT, NonnegativeConeT, PowerConeT, SecondOrderConeT, ZeroConeT};
+use clarabel::solver::SupportedConeT::{
+    self, ExponentialConeT, NonnegativeConeT, PowerConeT, SecondOrderConeT, ZeroConeT,
+};
 use sprs::TriMat;
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -28,7 +30,8 @@ fn kernel_square(term: &Expr, instance: &Instance) -> Option<(Expr, Name, Expr)>
     let (part, weight) = term.parts().pop_first()?;
     let vector = &part.as_call().filter(|call| *call.atom == atoms::SQUARE)?.args[0];
     let space = vector.shape().vector.clone().filter(|space| !instance.spaces[space].is_linear())?;
-    Some((weight, space, vector.expansion()?))
+    let is_plain = vector.variables().iter().all(|own| own.shape.space().is_none());
+    Some((weight, space, vector.expansion().filter(|_| is_plain)?))
 }
 
 /// The instance with a factor of the kernel matrix as the samples of each of `spaces`.
@@ -50,29 +53,54 @@ fn check_memory(problem: &Problem, instance: &Instance, budget: usize) -> Result
         let width = if space.is_linear() { space.points.width() as f64 } else { rows };
         let vectors = problem.variables.iter().filter(|own| own.shape.space() == Some(name));
         let tables = problem.expressions().any(|expr| expr.any(|own| matches!(own, Factor::Call(call) if call.args.iter().any(|arg| arg.shape().sample && arg.shape().space() == Some(name) && arg.is_variable()))));
-        let stored = if space.is_linear() && !tables { space.points.values().len() as f64 + width.min(rows).powi(2) / 10.0 } else { rows * width / 2.0 };
+        let stored = if space.is_linear() && !tables {
+            space.points.values().len() as f64 + width.min(rows).powi(2) / 10.0
+        } else {
+            rows * width / 2.0
+        };
         let is_used = problem.expressions().any(|expr| expr.mentions(name));
-        f64::from(is_used) * stored * vectors.clone().count().max(1) as f64 + 4.0 * width * (vectors.count() + usize::from(is_used)) as f64
+        f64::from(is_used) * stored * vectors.clone().count().max(1) as f64
+            + 4.0 * width * (vectors.count() + usize::from(is_used)) as f64
     };
-    let needed = BYTES_PER_ENTRY * (instance.spaces.iter().map(entries).sum::<f64>() + 4.0 * rows * problem.constraints.len() as f64);
+    let needed = BYTES_PER_ENTRY
+        * (instance.spaces.iter().map(entries).sum::<f64>() + 4.0 * rows * problem.constraints.len() as f64);
     if needed > budget as f64 { Err(Error::TooLarge { rows: instance.rows, needed, budget }) } else { Ok(()) }
 }
 
-pub fn build(problem: &Problem, instance: &Instance, parameters: &Values, memory: usize) -> Result<StandardForm, Error> {
+pub fn build(
+    problem: &Problem,
+    instance: &Instance,
+    parameters: &Values,
+    memory: usize,
+) -> Result<StandardForm, Error> {
     check_memory(problem, instance, memory)?;
     let kernels: Vec<_> = problem.objective.summands().filter_map(|term| kernel_square(&term, instance)).collect();
-    let rest = Problem { objective: problem.objective.filter(|term| kernel_square(term, instance).is_none()), ..problem.clone() };
+    let rest = Problem {
+        objective: problem.objective.filter(|term| kernel_square(term, instance).is_none()),
+        ..problem.clone()
+    };
     let spelled = rest.map(|expr| expr.in_coordinates(&|_| true));
     let explicit = explicit(instance, &spelled.coordinate_spaces());
 
     let mut columns = Columns::new(&explicit, parameters);
-    spelled.expressions().for_each(|expr| expr.walk(&mut |factor| {
-        if matches!(factor, Factor::Sum(..)) {
-            *columns.uses.entry(factor.clone()).or_default() += 1;
-        }
-    }));
-    let mut all = Builder { columns, p: Vec::new(), cost: Row::default(), zero: Vec::new(), nonnegative: Vec::new(), cones: Vec::new() };
-    kernels.iter().for_each(|(weight, space, expansion)| all.add_kernel(weight, &instance.spaces[space], &expansion.in_coordinates(&|_| true)));
+    spelled.expressions().for_each(|expr| {
+        expr.walk(&mut |factor| {
+            if matches!(factor, Factor::Sum(..)) {
+                *columns.uses.entry(factor.clone()).or_default() += 1;
+            }
+        })
+    });
+    let mut all = Builder {
+        columns,
+        p: Vec::new(),
+        cost: Row::default(),
+        zero: Vec::new(),
+        nonnegative: Vec::new(),
+        cones: Vec::new(),
+    };
+    kernels.iter().for_each(|(weight, space, expansion)| {
+        all.add_kernel(weight, &instance.spaces[space], &expansion.in_coordinates(&|_| true))
+    });
     all.add_objective(&spelled.objective);
     problem.constraints.iter().zip(&spelled.constraints).for_each(|(given, own)| all.add_constraint(given, own));
     all.finish([instance.clone(), explicit.clone()])
@@ -105,12 +133,21 @@ impl Builder<'_> {
     }
 
     /// The entries of a sum of squares, at one index of the atom that holds it: each with its weight and its indices.
-    fn square_rows(&mut self, square: &Square, context: &Shape) -> impl FnMut(&mut Columns, (usize, usize)) -> Vec<(f64, Row, (usize, usize))> + use<> {
-        let (base, weights) = (self.columns.compile(&square.base, &context.join(&square.summed)), self.columns.numbers(&square.weight));
+    fn square_rows(
+        &mut self,
+        square: &Square,
+        context: &Shape,
+    ) -> impl FnMut(&mut Columns, (usize, usize)) -> Vec<(f64, Row, (usize, usize))> + use<> {
+        let (base, weights) =
+            (self.columns.compile(&square.base, &context.join(&square.summed)), self.columns.numbers(&square.weight));
         let summed = square.summed.clone();
         move |columns, (i, j)| {
-            let indices = columns.indices(&summed).map(|(k, m)| (if summed.sample { k } else { i }, if summed.coordinate.is_some() { m } else { j }));
-            let weighted = indices.map(|(i, j)| (weights.at(i, j) * if summed.sample { columns.instance.weight(i) } else { 1.0 }, (i, j)));
+            let indices = columns
+                .indices(&summed)
+                .map(|(k, m)| (if summed.sample { k } else { i }, if summed.coordinate.is_some() { m } else { j }));
+            let weighted = indices.map(|(i, j)| {
+                (weights.at(i, j) * if summed.sample { columns.instance.weight(i) } else { 1.0 }, (i, j))
+            });
             let used: Vec<_> = weighted.filter(|own| own.0 != 0.0).collect();
             used.into_iter().map(|(weight, (i, j))| (weight, columns.row(&base, i, j), (i, j))).collect()
         }
@@ -132,13 +169,18 @@ impl Builder<'_> {
         let (shape, body) = (given.shape(), &spelled.left);
         let context = Shape { coordinate: shape.space().cloned(), ..shape.scalars() };
         let (symbol, mask) = (self.columns.symbol(&given.multiplier()), self.columns.numbers(&spelled.mask));
-        let (linear, curved) = (self.columns.compile(&body.filter(Expr::is_affine), &context), body.filter(|term| !term.is_affine()));
+        let (linear, curved) =
+            (self.columns.compile(&body.filter(Expr::is_affine), &context), body.filter(|term| !term.is_affine()));
         let mut cone = (!curved.is_zero()).then(|| self.cone(&curved, &context));
         for (i, j) in self.columns.indices(&context).filter(|&(i, j)| mask.at(i, j) != 0.0) {
             let (place, row) = (self.columns.place(symbol, i, j), self.columns.row(&linear, i, j));
             match (&mut cone, given.relation) {
-                (Some(cone), _) => self.cones.extend(cone(&mut self.columns, row, (i, j)).into_iter().map(|(kind, rows)| (kind, place, rows))),
-                (None, _) if row.entries.is_empty() && (row.constant == 0.0 || row.constant > 0.0 && given.relation != Relation::Equal) => {}
+                (Some(cone), _) => self
+                    .cones
+                    .extend(cone(&mut self.columns, row, (i, j)).into_iter().map(|(kind, rows)| (kind, place, rows))),
+                (None, _)
+                    if row.entries.is_empty()
+                        && (row.constant == 0.0 || row.constant > 0.0 && given.relation != Relation::Equal) => {}
                 (None, Relation::Equal) => self.zero.push((place, row)),
                 (None, _) => self.nonnegative.push((place, row)),
             }
@@ -147,29 +189,49 @@ impl Builder<'_> {
 
     /// What turns the affine part of `affine + curved ≥ 0` into cones, at one index.
     #[allow(clippy::type_complexity)]
-    fn cone(&mut self, curved: &Expr, context: &Shape) -> Box<dyn FnMut(&mut Columns, Row, (usize, usize)) -> Vec<(SupportedConeT<f64>, Vec<Row>)>> {
+    fn cone(
+        &mut self,
+        curved: &Expr,
+        context: &Shape,
+    ) -> Box<dyn FnMut(&mut Columns, Row, (usize, usize)) -> Vec<(SupportedConeT<f64>, Vec<Row>)>> {
         let (part, coefficient) = curved.parts().pop_first().unwrap_or_default();
         let call = part.as_call().filter(|call| *call.atom != atoms::SQUARE).cloned();
         let size = self.columns.numbers(&if call.is_some() { coefficient } else { Expr::one() }).map(f64::abs);
         let (atom, mut args) = call.map_or((&atoms::OVER, vec![-curved, Expr::one()]), |call| (call.atom, call.args));
-        let squares = if [&atoms::NORM, &atoms::OVER].contains(&atom) { Squares::any_sign(&args.remove(0)) } else { Vec::new() };
+        let squares =
+            if [&atoms::NORM, &atoms::OVER].contains(&atom) { Squares::any_sign(&args.remove(0)) } else { Vec::new() };
         let mut squares: Vec<_> = squares.iter().map(|square| self.square_rows(square, context)).collect();
         let args: Vec<_> = args.iter().map(|arg| self.columns.compile(arg, context)).collect();
         Box::new(move |columns, bound, (i, j)| {
             if size.at(i, j) == 0.0 {
                 return vec![(NonnegativeConeT(1), vec![bound])];
             }
-            let (bound, args): (_, Vec<_>) = (bound.times(1.0 / size.at(i, j)), args.iter().map(|arg| columns.row(arg, i, j)).collect());
-            let entries: Vec<_> = squares.iter_mut().flat_map(|rows| rows(columns, (i, j))).map(|(weight, row, _)| row.times(weight.sqrt())).collect();
+            let (bound, args): (_, Vec<_>) =
+                (bound.times(1.0 / size.at(i, j)), args.iter().map(|arg| columns.row(arg, i, j)).collect());
+            let entries: Vec<_> = squares
+                .iter_mut()
+                .flat_map(|rows| rows(columns, (i, j)))
+                .map(|(weight, row, _)| row.times(weight.sqrt()))
+                .collect();
             let second_order = |rows: Vec<Row>| vec![(SecondOrderConeT(rows.len()), rows)];
-            let rotated = |a: &Row, b: &Row, rest: Vec<Row>| second_order([a.plus(1.0, b), a.plus(-1.0, b)].into_iter().chain(rest.into_iter().map(|row| row.times(2.0))).collect());
+            let rotated = |a: &Row, b: &Row, rest: Vec<Row>| {
+                second_order(
+                    [a.plus(1.0, b), a.plus(-1.0, b)]
+                        .into_iter()
+                        .chain(rest.into_iter().map(|row| row.times(2.0)))
+                        .collect(),
+                )
+            };
             match &args[..] {
                 [] => second_order([bound].into_iter().chain(entries).collect()),
                 [bottom] => rotated(&bound, bottom, entries),
                 [a, b] => vec![(ExponentialConeT(), vec![bound.times(-1.0), a.clone(), b.clone()])],
                 [a, b, p, ..] => match p.constant {
                     0.5 => rotated(a, b, vec![bound]),
-                    0.0 | 1.0 => vec![(NonnegativeConeT(3), vec![bound.plus(p.constant, a).plus(1.0 - p.constant, b), a.clone(), b.clone()])],
+                    0.0 | 1.0 => vec![(
+                        NonnegativeConeT(3),
+                        vec![bound.plus(p.constant, a).plus(1.0 - p.constant, b), a.clone(), b.clone()],
+                    )],
                     p => vec![(PowerConeT(p), vec![a.clone(), b.clone(), bound])],
                 },
             }
@@ -187,7 +249,9 @@ impl Builder<'_> {
         }
         let width = self.columns.places.len();
         let (mut a, mut p, mut q) = (TriMat::new((rows.len(), width)), TriMat::new((width, width)), vec![0.0; width]);
-        rows.iter().enumerate().for_each(|(at, (_, row))| row.entries.iter().for_each(|&(column, value)| a.add_triplet(at, column, -value)));
+        rows.iter().enumerate().for_each(|(at, (_, row))| {
+            row.entries.iter().for_each(|&(column, value)| a.add_triplet(at, column, -value))
+        });
         self.p.into_iter().for_each(|(first, second, value)| p.add_triplet(first, second, value));
         self.cost.entries.iter().for_each(|&(column, value)| q[column] += value);
         let (places, b): (Vec<_>, Vec<_>) = rows.into_iter().map(|(place, row)| (place, row.constant)).unzip();
@@ -195,6 +259,17 @@ impl Builder<'_> {
             return Err(Error::NotFinite);
         }
         let Columns { symbols, places: columns, .. } = self.columns;
-        Ok(StandardForm { p: p.to_csc(), q, constant: self.cost.constant, a: a.to_csc(), b, cones, symbols, columns, rows: places, instances })
+        Ok(StandardForm {
+            p: p.to_csc(),
+            q,
+            constant: self.cost.constant,
+            a: a.to_csc(),
+            b,
+            cones,
+            symbols,
+            columns,
+            rows: places,
+            instances,
+        })
     }
 }

@@ -14,6 +14,30 @@ fn section(text: &mut String, keyword: &str, head: &str, entries: &[String]) {
 }
 
 impl StandardForm {
+    /// The sizes of its matrices and the number of cones of each kind.
+    pub fn outline(&self) -> String {
+        let mut counts = std::collections::BTreeMap::new();
+        for cone in &self.cones {
+            let (kind, count) = match *cone {
+                Cone::ZeroConeT(length) => ("equalities", length),
+                Cone::NonnegativeConeT(length) => ("inequalities", length),
+                Cone::SecondOrderConeT(_) => ("second-order cones", 1),
+                Cone::PowerConeT(_) => ("power cones", 1),
+                _ => ("exponential cones", 1),
+            };
+            *counts.entry(kind).or_insert(0) += count;
+        }
+        let cones: Vec<_> =
+            counts.iter().filter(|own| *own.1 > 0).map(|(kind, count)| format!("{kind}: {count}")).collect();
+        let (rows, columns) = self.a.shape();
+        format!(
+            "A is {rows} × {columns} with {} entries, and P has {}; {}\n",
+            self.a.nnz(),
+            self.p.nnz(),
+            cones.join(", ")
+        )
+    }
+
     /// The JSON that Clarabel loads, with the objective's constant and the given names of rows and columns beside it.
     pub fn to_clarabel(&self, rows: &[String], columns: &[String], maximizes: bool) -> String {
         let (p, a) = (clarabel_matrix(&self.p, 1.0), clarabel_matrix(&self.a, 1.0));
@@ -44,7 +68,18 @@ impl StandardForm {
         }
         let sign = if maximizes { -1.0 } else { 1.0 };
         let mut text = String::new();
-        let plain = |name: &str| name.chars().take(200).map(|own| if own.is_ascii_graphic() || own == ' ' { own.to_string() } else { own.escape_unicode().to_string() }).collect::<String>();
+        let plain = |name: &str| {
+            name.chars()
+                .take(200)
+                .map(|own| {
+                    if own.is_ascii_graphic() || own == ' ' {
+                        own.to_string()
+                    } else {
+                        own.escape_unicode().to_string()
+                    }
+                })
+                .collect::<String>()
+        };
         text.extend(columns.iter().enumerate().map(|(at, name)| format!("# variable {at}: {}\n", plain(name))));
         text.extend(order.iter().enumerate().map(|(at, &row)| format!("# constraint {at}: {}\n", plain(&rows[row]))));
         text += "VER\n3\n";
@@ -56,11 +91,21 @@ impl StandardForm {
         section(&mut text, "VAR", &format!("{} ", self.q.len()), &[format!("F {}", self.q.len())]);
         section(&mut text, "CON", &format!("{} ", self.b.len()), &cones);
         let nonzero = |values: &[f64], at: &dyn Fn(usize) -> usize, sign: f64| -> Vec<_> {
-            values.iter().enumerate().filter(|own| *own.1 != 0.0).map(|(k, value)| format!("{} {:?}", at(k), sign * value)).collect()
+            values
+                .iter()
+                .enumerate()
+                .filter(|own| *own.1 != 0.0)
+                .map(|(k, value)| format!("{} {:?}", at(k), sign * value))
+                .collect()
         };
         section(&mut text, "OBJACOORD", "", &nonzero(&self.q, &|k| k, sign));
         let _ = writeln!(text, "\nOBJBCOORD\n{:?}", sign * self.constant);
-        let entries: Vec<_> = self.a.iter().filter(|own| *own.0 != 0.0).map(|(value, (i, j))| format!("{} {j} {:?}", order[i], -value)).collect();
+        let entries: Vec<_> = self
+            .a
+            .iter()
+            .filter(|own| *own.0 != 0.0)
+            .map(|(value, (i, j))| format!("{} {j} {:?}", order[i], -value))
+            .collect();
         section(&mut text, "ACOORD", "", &entries);
         section(&mut text, "BCOORD", "", &nonzero(&self.b, &|k| order[k], 1.0));
         text

@@ -63,7 +63,12 @@ pub struct StandardForm {
 impl StandardForm {
     /// The standard form of a problem whose cost is quadratic and whose rows are affine or bound one cone atom, each
     /// written as `body ≥ 0` or `body = 0`. It is refused at once if it would take more than `memory` bytes to solve.
-    pub fn new(problem: &Problem, instance: &Instance, parameters: &Values, memory: usize) -> Result<StandardForm, Error> {
+    pub fn new(
+        problem: &Problem,
+        instance: &Instance,
+        parameters: &Values,
+        memory: usize,
+    ) -> Result<StandardForm, Error> {
         build::build(problem, instance, parameters, memory)
     }
 

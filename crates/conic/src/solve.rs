@@ -83,10 +83,23 @@ impl StandardForm {
             ..DefaultSettings::default()
         };
         let (p, a) = (clarabel_matrix(&self.p, size * size / unit), clarabel_matrix(&self.a, 1.0));
-        let solver = (!self.q.is_empty()).then(|| DefaultSolver::new(&p, &scaled(&self.q, size / unit), &a, &scaled(&self.b, 1.0 / size), &self.cones, options));
+        let solver = (!self.q.is_empty()).then(|| {
+            DefaultSolver::new(
+                &p,
+                &scaled(&self.q, size / unit),
+                &a,
+                &scaled(&self.b, 1.0 / size),
+                &self.cones,
+                options,
+            )
+        });
         let Some(Ok(mut solver)) = solver else {
             let status = if self.b.is_empty() { Status::Ended } else { Status::Infeasible };
-            return Outcome { status, solution: Solution { x: vec![0.0; self.q.len()], z: vec![1.0; self.b.len()], s: self.b.clone() }, iterations: 0 };
+            return Outcome {
+                status,
+                solution: Solution { x: vec![0.0; self.q.len()], z: vec![1.0; self.b.len()], s: self.b.clone() },
+                iterations: 0,
+            };
         };
         drop((p, a));
         let monitor = settings.monitor.clone();
@@ -99,7 +112,8 @@ impl StandardForm {
             SolverStatus::CallbackTerminated => Status::Stopped,
             _ => Status::Ended,
         };
-        let solution = Solution { x: scaled(&found.x, size), z: scaled(&found.z, unit / size), s: scaled(&found.s, size) };
+        let solution =
+            Solution { x: scaled(&found.x, size), z: scaled(&found.z, unit / size), s: scaled(&found.s, size) };
         Outcome { status, solution, iterations: found.iterations.into() }
     }
 
@@ -127,7 +141,9 @@ impl StandardForm {
     /// The solution with the interior-point fuzz taken off: variables at a bound are exactly there, and multipliers of
     /// slack rows are zero. With a threshold of 0, variables are only moved inside their bounds.
     pub fn snapped(&self, solution: &Solution, threshold: f64) -> Solution {
-        let [SupportedConeT::ZeroConeT(first), SupportedConeT::NonnegativeConeT(count), ..] = self.cones[..] else { return solution.clone() };
+        let [SupportedConeT::ZeroConeT(first), SupportedConeT::NonnegativeConeT(count), ..] = self.cones[..] else {
+            return solution.clone();
+        };
         let (mut snapped, rows) = (solution.clone(), self.a.to_csr());
         let mut scales = vec![(f64::MIN_POSITIVE, f64::MIN_POSITIVE); self.symbols.len()];
         for at in first..first + count {
@@ -137,11 +153,13 @@ impl StandardForm {
         let overall = (largest(&solution.s), largest(&solution.z));
         for at in first..first + count {
             let scale = scales[self.rows[at].symbol];
-            let (slack, price) = (solution.s[at] / scale.0.max(1e-3 * overall.0), solution.z[at] / scale.1.max(1e-3 * overall.1));
+            let (slack, price) =
+                (solution.s[at] / scale.0.max(1e-3 * overall.0), solution.z[at] / scale.1.max(1e-3 * overall.1));
             if price < threshold.min(slack) {
                 snapped.z[at] = 0.0;
             }
-            if let Some(row) = rows.outer_view(at) && let (&[column], &[value]) = (row.indices(), row.data())
+            if let Some(row) = rows.outer_view(at)
+                && let (&[column], &[value]) = (row.indices(), row.data())
                 && (slack < threshold.min(price) || value * solution.x[column] > self.b[at])
             {
                 snapped.x[column] = self.b[at] / value;
@@ -153,19 +171,28 @@ impl StandardForm {
     /// Gives the variables and the multipliers of the affine constraints their values.
     pub fn read(&self, solution: &Solution, values: &mut Values) {
         let [given, explicit] = &self.instances;
-        let width = |symbol: &svmfp_lang::Symbol| symbol.shape.space().map_or(1, |space| explicit.spaces[space].points.width());
+        let width =
+            |symbol: &svmfp_lang::Symbol| symbol.shape.space().map_or(1, |space| explicit.spaces[space].points.width());
         let length = |symbol: &svmfp_lang::Symbol| if symbol.shape.sample { given.rows } else { width(symbol) };
         let mut entries: Vec<_> = self.symbols.iter().map(|symbol| vec![0.0; length(symbol)]).collect();
         let is_sample = |place: &Place| self.symbols[place.symbol].shape.sample;
         let is_helper = |place: &Place| self.symbols[place.symbol].name.starts_with('(');
-        let multipliers = self.rows.iter().zip(&solution.z).map(|(place, z)| (place, z / if is_sample(place) { given.weight(place.sample) } else { 1.0 }));
-        for (place, value) in self.columns.iter().zip(solution.x.iter().copied()).chain(multipliers).filter(|own| !is_helper(own.0)) {
+        let multipliers = self
+            .rows
+            .iter()
+            .zip(&solution.z)
+            .map(|(place, z)| (place, z / if is_sample(place) { given.weight(place.sample) } else { 1.0 }));
+        for (place, value) in
+            self.columns.iter().zip(solution.x.iter().copied()).chain(multipliers).filter(|own| !is_helper(own.0))
+        {
             entries[place.symbol][if is_sample(place) { place.sample } else { place.coordinate }] = value;
         }
         for (symbol, entries) in self.symbols.iter().zip(entries).filter(|own| !own.0.name.starts_with('(')) {
             let value = match symbol.shape.space().map(|space| &given.spaces[space]).filter(|_| !symbol.shape.sample) {
                 Some(space) if space.is_linear() => Value::Vector(Arc::new(Vector::explicit(entries))),
-                Some(space) => Value::Vector(Arc::new(Vector::expansion(space.gram().factor().expand(&entries), space))),
+                Some(space) => {
+                    Value::Vector(Arc::new(Vector::expansion(space.gram().factor().expand(&entries), space)))
+                }
                 None => Value::Numbers(Array::column(entries)),
             };
             values.set(&symbol.name, value);
@@ -174,7 +201,11 @@ impl StandardForm {
 
     /// The constraints that a proof of infeasibility rests on, or the variables of an unbounded ray, largest first.
     pub fn culprits(&self, outcome: &Outcome) -> Vec<Name> {
-        let (places, values) = if outcome.status == Status::Infeasible { (&self.rows, &outcome.solution.z) } else { (&self.columns, &outcome.solution.x) };
+        let (places, values) = if outcome.status == Status::Infeasible {
+            (&self.rows, &outcome.solution.z)
+        } else {
+            (&self.columns, &outcome.solution.x)
+        };
         let mut sizes = vec![0.0_f64; self.symbols.len()];
         places.iter().zip(values).for_each(|(place, value)| sizes[place.symbol] = sizes[place.symbol].max(value.abs()));
         let mut order: Vec<_> = (0..sizes.len()).filter(|&at| sizes[at] > 1e-6 * largest(values)).collect();

@@ -38,7 +38,8 @@ fn lower(problem: &Problem, quadratic: bool) -> Program {
         let Row { body, mask, .. } = all.program.rows[at].clone();
         all.program.rows[at].body = all.affine(&body, &mask);
     }
-    let step = Step::new("Epigraphs", "Each atom is replaced by a variable that bounds it, and each bound is a cone.", []);
+    let step =
+        Step::new("Epigraphs", "Each atom is replaced by a variable that bounds it, and each bound is a cone.", []);
     all.program.steps.push(step.yielding(all.program.rows[given..].iter().map(Row::shown)));
     all.program
 }
@@ -49,7 +50,11 @@ impl Lowering {
         let row = &mut self.program.rows[at];
         let limit = row.body.constant();
         let squares = &limit - &row.body;
-        if limit.is_positive() && squares.is_variable() && row.multiplier.shape.is_scalar() && Squares::of(&squares).is_some() {
+        if limit.is_positive()
+            && squares.is_variable()
+            && row.multiplier.shape.is_scalar()
+            && Squares::of(&squares).is_some()
+        {
             row.body = limit.root() - atoms::norm(&squares);
             self.program.way_back.undo([(row.multiplier.clone(), Expr::from(&row.multiplier) / limit.root() / 2)]);
         }
@@ -86,7 +91,10 @@ impl Lowering {
         let holds_squares = [&atoms::NORM, &atoms::OVER].contains(&call.atom);
         let argument = |(k, arg): (usize, &Expr)| match Squares::of(arg).filter(|_| k == 0 && holds_squares) {
             Some(squares) => {
-                let counts = |square: &atoms::Square| mask.keep(|own| square.summed.axes().all(|axis| !own.shape().has(&axis))) * square.weight.unmasked().0;
+                let counts = |square: &atoms::Square| {
+                    mask.keep(|own| square.summed.axes().all(|axis| !own.shape().has(&axis)))
+                        * square.weight.unmasked().0
+                };
                 squares.within(&axes).map(|square| self.affine(&square.base, &counts(square))).expr()
             }
             None => self.affine(arg, mask),
@@ -95,7 +103,8 @@ impl Lowering {
         let (first, mut extension) = (self.program.rows.len(), Extension::new(&mut self.program, call, mask));
         let Some(graph) = call.atom.graph.filter(|_| *call.atom != atoms::SQUARE) else {
             let bound = extension.variable();
-            extension.require((&bound - call.atom.labelled(args, None)) * call.atom.curvature.map_or(1, |own| own.sign()));
+            extension
+                .require((&bound - call.atom.labelled(args, None)) * call.atom.curvature.map_or(1, |own| own.sign()));
             return bound;
         };
         let value = graph(&mut extension, &args, &Expr::one());
@@ -103,9 +112,13 @@ impl Lowering {
             self.program.rows[at].body = self.affine(&self.program.rows[at].body.clone(), mask);
         }
         // The first bound of `pos` or `max` has the multiplier that the dual gives the same name.
-        if let Some(label) = call.label.clone().filter(|_| [&atoms::POS, &atoms::MAX].contains(&call.atom) && call.args[0].is_variable()) {
+        if let Some(label) =
+            call.label.clone().filter(|_| [&atoms::POS, &atoms::MAX].contains(&call.atom) && call.args[0].is_variable())
+        {
             let multiplier = self.program.rows[first].multiplier.clone();
-            self.program.way_back.undo([(svmfp_lang::Symbol { name: label, ..multiplier.clone() }, Expr::from(&multiplier))]);
+            self.program
+                .way_back
+                .undo([(svmfp_lang::Symbol { name: label, ..multiplier.clone() }, Expr::from(&multiplier))]);
         }
         self.affine(&value, mask)
     }

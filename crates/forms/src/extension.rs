@@ -49,11 +49,14 @@ impl Builder for Extension<'_> {
 pub fn map_atoms(expr: &Expr, mask: &Expr, change: &mut dyn FnMut(&Call, &Expr) -> Expr) -> Expr {
     let mut term = |(part, coefficient): (Expr, Expr)| {
         let mask = mask * coefficient.unmasked().0;
-        coefficient * match part.as_factor() {
-            Some(Factor::Call(call)) => change(call, &mask),
-            Some(Factor::Sum(axis, inner)) if !inner.is_affine() => map_atoms(inner, &mask.keep(|own| !own.shape().has(axis)), change).sum(axis),
-            _ => part,
-        }
+        coefficient
+            * match part.as_factor() {
+                Some(Factor::Call(call)) => change(call, &mask),
+                Some(Factor::Sum(axis, inner)) if !inner.is_affine() => {
+                    map_atoms(inner, &mask.keep(|own| !own.shape().has(axis)), change).sum(axis)
+                }
+                _ => part,
+            }
     };
     expr.parts().into_iter().map(&mut term).sum()
 }

@@ -16,9 +16,11 @@ use svmfp_lang::{Expr, Name, Range, Rational, Sense, atoms};
 /// The fractional form has no multipliers of its own, so only the transformed one has a way back.
 pub fn derive(normalized: &Normalized, form: Form, namer: Namer) -> Result<(Pass, (Name, Name)), Unavailable> {
     let split = normalized.split.as_ref().map_err(Clone::clone)?;
-    let old = split.parameter.as_ref().ok_or_else(|| Unavailable("the model has no parameter for θ to replace".into()))?;
+    let old =
+        split.parameter.as_ref().ok_or_else(|| Unavailable("the model has no parameter for θ to replace".into()))?;
     let degree = degree(&split.penalty).filter(|degree| *degree >= Rational::one());
-    let degree = degree.ok_or_else(|| Unavailable(format!("the penalty `{}` is not homogeneous of one degree", split.penalty)))?;
+    let degree = degree
+        .ok_or_else(|| Unavailable(format!("the penalty `{}` is not homogeneous of one degree", split.penalty)))?;
 
     let mut program = Program::of(&normalized.pass.problem);
     program.namer.0.extend(namer.0);
@@ -38,12 +40,18 @@ pub fn derive(normalized: &Normalized, form: Form, namer: Namer) -> Result<(Pass
     let weight = if degree.is_one() { Expr::fraction(1, 2) } else { Expr::one() };
     let mut recovered = None;
     let mut all = Perspective::new(program, |program, t| {
-        recovered = solve_for(&old.symbol(), &(&split.price * &multiplier / &weight / t.pow(&(&degree - Rational::one()))));
+        recovered =
+            solve_for(&old.symbol(), &(&split.price * &multiplier / &weight / t.pow(&(&degree - Rational::one()))));
         program.undo_pricing(&multiplier.powi(-1));
         program.way_back.undo(recovered.clone().map(|value| (old.symbol(), value)));
     });
-    let recovered = recovered.ok_or_else(|| Unavailable(format!("`{}` cannot be recovered from `{}`", old.name, split.price)))?;
-    let level = if degree.is_one() { Expr::from(2) } else { atoms::NEGATIVE_POWER.of([&all.t, &(Rational::one() - &degree).into()]) * 2 };
+    let recovered =
+        recovered.ok_or_else(|| Unavailable(format!("`{}` cannot be recovered from `{}`", old.name, split.price)))?;
+    let level = if degree.is_one() {
+        Expr::from(2)
+    } else {
+        atoms::NEGATIVE_POWER.of([&all.t, &(Rational::one() - &degree).into()]) * 2
+    };
     let body = all.of(&excess, &Expr::one()) - level;
     let row = Row::new(name, body.clone(), body.is_affine());
     all.program.cost = all.of_homogeneous(&split.penalty) * weight;

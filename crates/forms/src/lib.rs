@@ -25,7 +25,7 @@ pub use split::Split;
 pub use structure::{Affine, BoxForm, CurveTerm, KernelTerm, Restriction, Root};
 
 use std::sync::OnceLock;
-use svmfp_lang::{Constraint, Name, Problem};
+use svmfp_lang::{Constraint, Expr, Name, Problem, Symbol};
 
 /// A form of a model.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -50,7 +50,16 @@ pub enum Form {
 
 impl Form {
     /// Every form.
-    pub const ALL: [Form; 8] = [Form::Primal, Form::Dual, Form::Normalized, Form::Fractional, Form::Transformed, Form::Mu, Form::Nu, Form::Conic];
+    pub const ALL: [Form; 8] = [
+        Form::Primal,
+        Form::Dual,
+        Form::Normalized,
+        Form::Fractional,
+        Form::Transformed,
+        Form::Mu,
+        Form::Nu,
+        Form::Conic,
+    ];
 
     /// Its name on the command line.
     pub fn name(self) -> &'static str {
@@ -61,7 +70,10 @@ impl Form {
 impl std::str::FromStr for Form {
     type Err = String;
     fn from_str(name: &str) -> Result<Form, String> {
-        Form::ALL.into_iter().find(|form| form.name() == name).ok_or_else(|| format!("the forms are {}", Form::ALL.map(Form::name).join(", ")))
+        Form::ALL
+            .into_iter()
+            .find(|form| form.name() == name)
+            .ok_or_else(|| format!("the forms are {}", Form::ALL.map(Form::name).join(", ")))
     }
 }
 
@@ -92,6 +104,13 @@ impl Derived {
     pub fn total(&self) -> Option<&Constraint> {
         let has_one = matches!(self.form, Form::Nu | Form::Mu | Form::Transformed) && self.to_dual.is_some();
         self.problem.constraints.first().filter(|_| has_one)
+    }
+
+    /// A ν-form with its total set free: minimise `weight · cost − total`. Its solution solves the ν-form at its own
+    /// total, with the multiplier 1 / `weight`; for the SVM it is the C-form.
+    pub fn released(&self, weight: &Symbol) -> Option<Problem> {
+        let objective = Expr::from(weight) * &self.problem.objective - &self.total()?.left;
+        Some(Problem { objective, constraints: self.problem.constraints[1..].to_vec(), ..self.problem.clone() })
     }
 }
 
@@ -128,8 +147,16 @@ impl Compiler {
 
     /// One form, or the reason why the model lacks it.
     pub fn form(&self, form: Form) -> Result<Derived, Unavailable> {
-        let of_model = |pass: Pass| Derived { form, problem: pass.problem, to_dual: None, to_model: pass.way_back, steps: pass.steps, trade: None };
-        let namer = || Ok::<_, Unavailable>(svmfp_lang::names::Namer(&self.model.names() | &self.dual()?.way_back.names()));
+        let of_model = |pass: Pass| Derived {
+            form,
+            problem: pass.problem,
+            to_dual: None,
+            to_model: pass.way_back,
+            steps: pass.steps,
+            trade: None,
+        };
+        let namer =
+            || Ok::<_, Unavailable>(svmfp_lang::names::Namer(&self.model.names() | &self.dual()?.way_back.names()));
         let (pass, trade) = match (form, Ratio::of(&self.model)) {
             (Form::Primal, _) | (Form::Fractional, Some(_)) => return Ok(of_model(Pass::identity(&self.model))),
             (Form::Transformed, Some(ratio)) => return Ok(of_model(ratio.transformed())),
@@ -148,6 +175,13 @@ impl Compiler {
         };
         let dual = self.dual()?;
         let steps = [dual.steps.clone(), pass.steps].concat();
-        Ok(Derived { form, problem: pass.problem, to_dual: Some(pass.way_back), to_model: dual.way_back.clone(), steps, trade })
+        Ok(Derived {
+            form,
+            problem: pass.problem,
+            to_dual: Some(pass.way_back),
+            to_model: dual.way_back.clone(),
+            steps,
+            trade,
+        })
     }
 }

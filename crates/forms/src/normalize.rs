@@ -23,7 +23,12 @@ pub struct Normalized {
 impl Normalized {
     /// An expression of this problem's variables, in those of the dual.
     pub fn in_dual_terms(&self, expr: &Expr) -> Expr {
-        tidy(&self.scaled.iter().fold(expr.clone(), |expr, (own, factor)| expr.substitute(own, &(Expr::from(own) / factor))))
+        tidy(
+            &self
+                .scaled
+                .iter()
+                .fold(expr.clone(), |expr, (own, factor)| expr.substitute(own, &(Expr::from(own) / factor))),
+        )
     }
 
     /// The values of C, Δ, ν, μ and θ that give the same solution, where they exist, in the variables of the dual.
@@ -31,7 +36,9 @@ impl Normalized {
         let Ok(split) = &self.split else { return Vec::new() };
         let mut found = Vec::new();
         if let Some(total) = split.total() {
-            if let Some((squares, rooted)) = split.squares().filter(|_| !total.is_penalty && has_kernel_term(&split.penalty)) {
+            if let Some((squares, rooted)) =
+                split.squares().filter(|_| !total.is_penalty && has_kernel_term(&split.penalty))
+            {
                 let norm = atoms::norm(&squares);
                 let cost = &split.price / total.slope(&total.linear) / if rooted { norm.clone() } else { Expr::one() };
                 found.extend([("C", cost.clone()), ("Delta", (cost * norm).powi(-1))]);
@@ -49,13 +56,20 @@ impl Normalized {
 pub fn derive(dual: &Problem, over: Option<&str>) -> Result<Normalized, Unavailable> {
     let program = Program::of(dual);
     let relative = relative_scales(&program);
-    let candidates: Vec<_> = scales(&program, &relative).iter().map(|scale| Scaled::new(&program, &relative, scale)).collect();
-    let mut parameters: Vec<_> = dual.parameters.iter().filter(|own| over.is_none_or(|over| *own.name == *over)).map(Some).collect();
+    let candidates: Vec<_> =
+        scales(&program, &relative).iter().map(|scale| Scaled::new(&program, &relative, scale)).collect();
+    let mut parameters: Vec<_> =
+        dual.parameters.iter().filter(|own| over.is_none_or(|over| *own.name == *over)).map(Some).collect();
     parameters.extend(over.is_none().then_some(None));
-    let attempts = parameters.iter().flat_map(|parameter| candidates.iter().map(move |scaled| (scaled, scaled.split(*parameter))));
+    let attempts =
+        parameters.iter().flat_map(|parameter| candidates.iter().map(move |scaled| (scaled, scaled.split(*parameter))));
     let (found, failed): (Vec<_>, Vec<_>) = attempts.partition(|attempt| attempt.1.is_ok());
-    let best = found.into_iter().min_by_key(|(_, split)| split.as_ref().map(|(split, _)| (split.parameter.is_none(), has_kernel_term(&split.gain))).ok());
-    let (scaled, split) = best.or_else(|| failed.into_iter().next()).ok_or_else(|| Unavailable("the model has no such parameter".into()))?;
+    let best = found.into_iter().min_by_key(|(_, split)| {
+        split.as_ref().map(|(split, _)| (split.parameter.is_none(), has_kernel_term(&split.gain))).ok()
+    });
+    let (scaled, split) = best
+        .or_else(|| failed.into_iter().next())
+        .ok_or_else(|| Unavailable("the model has no such parameter".into()))?;
     let normalized = scaled.finish(split.map_err(Unavailable), over.is_none());
     match (&normalized.split, &normalized.share) {
         (Err(reason), None) => Err(reason.clone()),
@@ -73,7 +87,13 @@ impl Scaled {
     fn new(dual: &Program, relative: &BTreeMap<Name, Expr>, scale: &Expr) -> Scaled {
         let mut program = dual.clone();
         let factors: Vec<_> = dual.variables.iter().map(|own| (own.clone(), scale * &relative[&own.name])).collect();
-        program.map(|expr| tidy(&factors.iter().fold(expr.clone(), |expr, (own, factor)| expr.substitute(own, &(factor * Expr::from(own))))));
+        program.map(|expr| {
+            tidy(
+                &factors
+                    .iter()
+                    .fold(expr.clone(), |expr, (own, factor)| expr.substitute(own, &(factor * Expr::from(own)))),
+            )
+        });
         program.cost = &program.cost - program.cost.constant();
         Scaled { program, factors }
     }
@@ -83,13 +103,19 @@ impl Scaled {
         let mut constraints = program.rows.iter().map(|row| row.shown());
         match parameter {
             Some(Parameter { name, .. }) => {
-                if let Some(holder) = constraints.find(|own| [&own.left, &own.right, &own.mask].iter().any(|side| side.mentions(name))) {
+                if let Some(holder) =
+                    constraints.find(|own| [&own.left, &own.right, &own.mask].iter().any(|side| side.mentions(name)))
+                {
                     let holder = svmfp_lang::print::statement(&svmfp_lang::Constraint { name: "#".into(), ..holder });
-                    return Err(format!("no scaling of the multipliers takes `{name}` out of the constraints; it stays in `{holder}`"));
+                    return Err(format!(
+                        "no scaling of the multipliers takes `{name}` out of the constraints; it stays in `{holder}`"
+                    ));
                 }
             }
             None if program.rows.iter().any(|row| !row.body.is_affine() || !row.body.constant().is_zero()) => {
-                return Err("the model has no parameter that weighs one part of the dual's objective against the rest".into());
+                return Err(
+                    "the model has no parameter that weighs one part of the dual's objective against the rest".into()
+                );
             }
             None => {}
         }
@@ -103,13 +129,21 @@ impl Scaled {
         program.cost = &program.cost / &scale;
         program.undo_pricing(&scale);
         program.way_back.undo(self.factors.iter().map(|(own, factor)| (own.clone(), factor * Expr::from(own))));
-        let mut step = Step::new("Scaling", "The objective is divided by {}, and the multipliers are scaled; on the left are the old ones.", [&scale]);
+        let mut step = Step::new(
+            "Scaling",
+            "The objective is divided by {}, and the multipliers are scaled; on the left are the old ones.",
+            [&scale],
+        );
         for (own, factor) in self.factors.iter().filter(|(_, factor)| !factor.is_one()) {
             step = step.equating(&own.into(), &(factor * Expr::from(own)));
         }
         program.steps.extend((!step.yields.is_empty() || !scale.is_one()).then_some(step));
         if let Ok((split, _)) = &split {
-            program.steps.push(Step::new("Split", "The objective is {} less {} times the penalty {}.", [&split.gain, &split.price, &split.penalty]));
+            program.steps.push(Step::new(
+                "Split",
+                "The objective is {} less {} times the penalty {}.",
+                [&split.gain, &split.price, &split.penalty],
+            ));
         }
         let pass = program.finish(Sense::Maximize);
         let share = find_share.then(|| share(&pass.problem)).flatten();
@@ -119,7 +153,8 @@ impl Scaled {
 
 /// A constraint that compares a plain sum of multipliers with a parameter times n.
 fn share(problem: &Problem) -> Option<(Name, Parameter)> {
-    let is_plain = |term: Expr| matches!(term.as_factor(), Some(Factor::Sum(Axis::Sample, inner)) if inner.as_symbol().is_some());
+    let is_plain =
+        |term: Expr| matches!(term.as_factor(), Some(Factor::Sum(Axis::Sample, inner)) if inner.as_symbol().is_some());
     problem.constraints.iter().filter(|own| own.left.summands().all(is_plain)).find_map(|own| {
         let name = (&own.right / Expr::count()).as_symbol()?.name.clone();
         Some((own.name.clone(), problem.parameter(&name)?.clone()))
@@ -128,7 +163,9 @@ fn share(problem: &Problem) -> Option<(Name, Parameter)> {
 
 /// The size of the number in front of each variable of an affine expression.
 fn numbers(affine: &Expr) -> Vec<(Name, Expr)> {
-    let number = |variable: Symbol| (variable.name.clone(), positive_content(&affine.filter(|term| term.mentions(&variable.name))).keep(|_| false));
+    let number = |variable: Symbol| {
+        (variable.name.clone(), positive_content(&affine.filter(|term| term.mentions(&variable.name))).keep(|_| false))
+    };
     affine.variables().into_iter().map(number).collect()
 }
 
@@ -137,7 +174,9 @@ fn numbers(affine: &Expr) -> Vec<(Name, Expr)> {
 fn relative_scales(program: &Program) -> BTreeMap<Name, Expr> {
     let mut sums: Vec<_> = program.rows.iter().filter(|row| row.equal).map(|row| numbers(&row.body)).collect();
     program.cost.walk(&mut |factor| match factor {
-        Factor::Call(call) if *call.atom == atoms::SQUARE && call.args[0].is_affine() => sums.push(numbers(&call.args[0])),
+        Factor::Call(call) if *call.atom == atoms::SQUARE && call.args[0].is_affine() => {
+            sums.push(numbers(&call.args[0]))
+        }
         _ => {}
     });
     let mut scales = BTreeMap::new();
@@ -146,8 +185,8 @@ fn relative_scales(program: &Program) -> BTreeMap<Name, Expr> {
         for sum in sums.iter().cycle().take(sums.len() * sums.len()) {
             if let Some(size) = sum.iter().find_map(|(name, number)| Some(scales.get(name)? * number)) {
                 for (name, number) in sum {
- scales.entry(name.clone()).or_insert_with(|| &size / number);
-}
+                    scales.entry(name.clone()).or_insert_with(|| &size / number);
+                }
             }
         }
     }
@@ -162,7 +201,8 @@ fn scales(program: &Program, relative: &BTreeMap<Name, Expr>) -> Vec<Expr> {
         .filter(|row| row.body.is_affine() && !row.body.constant().is_zero())
         .filter_map(|row| {
             let variable = row.body.variables().pop_first()?;
-            let coefficient = positive_content(&row.body.filter(|term| term.mentions(&variable.name))) * &relative[&variable.name];
+            let coefficient =
+                positive_content(&row.body.filter(|term| term.mentions(&variable.name))) * &relative[&variable.name];
             let scale = positive_content(&row.body.constant()) / coefficient;
             let is_total = row.multiplier.shape == Shape::default() && variable.shape.sample;
             let per_row = if is_total && scale.any(Factor::is_count) { scale / Expr::count() } else { scale };

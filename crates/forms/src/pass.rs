@@ -32,8 +32,12 @@ impl WayBack {
 
     /// The same way back as simultaneous assignments, each in the terms of the starting problem.
     pub fn resolved(&self) -> Vec<Assignment> {
-        let targets: std::collections::BTreeMap<_, _> = self.0.iter().map(|step| (&step.target.name, &step.target)).collect();
-        targets.into_values().map(|target| Assignment { target: target.clone(), value: self.resolve(&target.into()) }).collect()
+        let targets: std::collections::BTreeMap<_, _> =
+            self.0.iter().map(|step| (&step.target.name, &step.target)).collect();
+        targets
+            .into_values()
+            .map(|target| Assignment { target: target.clone(), value: self.resolve(&target.into()) })
+            .collect()
     }
 
     pub(crate) fn names(&self) -> BTreeSet<Name> {

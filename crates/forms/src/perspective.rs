@@ -58,7 +58,9 @@ impl Perspective {
 
     fn atom(&mut self, call: &Call, mask: &Expr) -> Expr {
         let mut args = self.arguments(call, mask);
-        let Some(graph) = call.atom.graph.filter(|_| !(call.atom.degree)(&call.args).is_some_and(|degree| degree.is_one())) else {
+        let Some(graph) =
+            call.atom.graph.filter(|_| !(call.atom.degree)(&call.args).is_some_and(|degree| degree.is_one()))
+        else {
             return call.atom.labelled(args, None);
         };
         let mut extension = Extension::new(&mut self.program, call, mask);

@@ -29,7 +29,11 @@ impl Row {
     /// The per-sample unknowns stand on the left with a leading coefficient of 1; curved terms stand apart.
     pub fn arranged(&self, sense: Sense) -> (Constraint, Expr) {
         let is_long = |term: &Expr| term.variables().iter().any(|variable| !variable.shape.is_scalar());
-        let sides = [self.body.filter(|term| is_long(term) && !term.is_affine()), self.body.filter(is_long), &self.body - self.body.constant()];
+        let sides = [
+            self.body.filter(|term| is_long(term) && !term.is_affine()),
+            self.body.filter(is_long),
+            &self.body - self.body.constant(),
+        ];
         let left = sides.into_iter().find(|side| !side.is_zero()).unwrap_or_else(|| self.body.clone());
         let mut scale = left.content().keep(Factor::is_positive);
         if self.equal && left.terms().len() > 1 && ((&left - &self.body) / &scale).leads_with_minus() {
@@ -40,7 +44,8 @@ impl Row {
             true => (Relation::Equal, &scale * sense.sign()),
             false => (if sign > 0 { Relation::AtLeast } else { Relation::AtMost }, &scale * sign),
         };
-        let constraint = Constraint::new(self.multiplier.name.clone(), &left / &scale, relation, (left - &self.body) / scale);
+        let constraint =
+            Constraint::new(self.multiplier.name.clone(), &left / &scale, relation, (left - &self.body) / scale);
         (Constraint { mask: self.mask.clone(), strict: self.strict, ..constraint }, divisor)
     }
 
@@ -71,7 +76,11 @@ impl Program {
             strict: own.strict,
         };
         Program {
-            header: Problem { inputs: problem.inputs.clone(), parameters: problem.parameters.clone(), ..Problem::default() },
+            header: Problem {
+                inputs: problem.inputs.clone(),
+                parameters: problem.parameters.clone(),
+                ..Problem::default()
+            },
             variables: problem.variables.clone(),
             cost: problem.cost(),
             rows: problem.constraints.iter().map(row).collect(),
@@ -101,7 +110,8 @@ impl Program {
 
     /// Records that every multiplier of the problem before is `factor` times the one of this problem.
     pub fn undo_pricing(&mut self, factor: &Expr) {
-        let priced: Vec<_> = self.rows.iter().map(|row| (row.multiplier.clone(), factor * Expr::from(&row.multiplier))).collect();
+        let priced: Vec<_> =
+            self.rows.iter().map(|row| (row.multiplier.clone(), factor * Expr::from(&row.multiplier))).collect();
         self.way_back.undo(priced);
     }
 
@@ -114,7 +124,13 @@ impl Program {
     pub fn finish_plain(self) -> Pass {
         self.finish_with(Sense::Minimize, |row| {
             let relation = if row.equal { Relation::Equal } else { Relation::AtLeast };
-            (Constraint { mask: row.mask.clone(), ..Constraint::new(row.multiplier.name.clone(), row.body.clone(), relation, Expr::zero()) }, Expr::one())
+            (
+                Constraint {
+                    mask: row.mask.clone(),
+                    ..Constraint::new(row.multiplier.name.clone(), row.body.clone(), relation, Expr::zero())
+                },
+                Expr::one(),
+            )
         })
     }
 
@@ -126,7 +142,8 @@ impl Program {
             let divisor = divisor * Expr::one().reduce(&row.multiplier.shape, &constraint.shape());
             if !divisor.is_one() || constraint.shape() != row.multiplier.shape {
                 constraint.name = self.namer.hidden();
-                let value = if row.body.is_zero() { Expr::zero() } else { Expr::from(&constraint.multiplier()) / divisor };
+                let value =
+                    if row.body.is_zero() { Expr::zero() } else { Expr::from(&constraint.multiplier()) / divisor };
                 self.way_back.undo([(row.multiplier.clone(), value)]);
             }
             constraints.push(constraint);

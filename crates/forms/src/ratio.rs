@@ -39,7 +39,11 @@ impl Ratio {
 
     /// The same ratio with both signs changed, for a denominator that is negative throughout.
     pub fn negated(&self) -> Option<Ratio> {
-        (self.top.is_affine() && self.bend.is_none()).then(|| Ratio { top: -&self.top, bottom: -&self.bottom, ..self.clone() })
+        (self.top.is_affine() && self.bend.is_none()).then(|| Ratio {
+            top: -&self.top,
+            bottom: -&self.bottom,
+            ..self.clone()
+        })
     }
 
     /// The transformation that suits it.
@@ -67,15 +71,33 @@ impl Ratio {
         let (top, bottom) = (all.of(&self.top, &Expr::one()), all.of(&self.bottom, &Expr::one()));
         let sign = self.bend.map_or(1, Curvature::sign);
         let (cost, body, text) = match self.rule() {
-            RatioRule::FixDenominator => (top, bottom - 1, "Every variable is multiplied by a new one, {}, which makes the affine denominator 1."),
-            RatioRule::BoundDenominator => (top, (Expr::one() - bottom) * sign, "Every variable is multiplied by a new one, {}, which brings the denominator to 1."),
-            RatioRule::FixNumerator => (bottom * sign, top + sign, "The ratio is flipped, since only its numerator is affine. Every variable is multiplied by a new one, {}, which fixes that numerator."),
+            RatioRule::FixDenominator => (
+                top,
+                bottom - 1,
+                "Every variable is multiplied by a new one, {}, which makes the affine denominator 1.",
+            ),
+            RatioRule::BoundDenominator => (
+                top,
+                (Expr::one() - bottom) * sign,
+                "Every variable is multiplied by a new one, {}, which brings the denominator to 1.",
+            ),
+            RatioRule::FixNumerator => (
+                bottom * sign,
+                top + sign,
+                "The ratio is flipped, since only its numerator is affine. Every variable is multiplied by a new one, {}, which fixes that numerator.",
+            ),
         };
         let row = Row::new(all.program.namer.hidden(), body, self.rule() != RatioRule::BoundDenominator);
         let Perspective { mut program, t, .. } = all;
         program.steps.push(Step::new("Transformation", text, [&t]).yielding([row.shown()]));
         program.rows.insert(0, row);
         program.cost = cost;
-        program.finish(if self.rule() != RatioRule::FixNumerator { self.problem.sense } else if sign > 0 { Sense::Minimize } else { Sense::Maximize })
+        program.finish(if self.rule() != RatioRule::FixNumerator {
+            self.problem.sense
+        } else if sign > 0 {
+            Sense::Minimize
+        } else {
+            Sense::Maximize
+        })
     }
 }

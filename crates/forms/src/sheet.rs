@@ -30,13 +30,19 @@ pub struct Sheet<'a> {
 
 /// The narrowest class of problems that holds this one.
 fn class(problem: &Problem) -> &'static str {
-    let uses = |test: &dyn Fn(&atoms::Atom) -> bool| problem.expressions().any(|expr| expr.any(|own| matches!(own, Factor::Call(call) if own.is_variable() && test(call.atom))));
+    let uses = |test: &dyn Fn(&atoms::Atom) -> bool| {
+        problem
+            .expressions()
+            .any(|expr| expr.any(|own| matches!(own, Factor::Call(call) if own.is_variable() && test(call.atom))))
+    };
     let linear_rows = problem.constraints.iter().all(|own| own.body(problem.sense).is_affine());
     match () {
         _ if problem.ratio().is_some() => "a fractional program",
         _ if !uses(&|_| true) => "a linear program",
         _ if !uses(&|atom| *atom != atoms::SQUARE) && linear_rows => "a quadratic program",
-        _ if !uses(&|atom| ![&atoms::SQUARE, &atoms::NORM, &atoms::OVER].contains(&atom)) => "a second-order cone program",
+        _ if !uses(&|atom| ![&atoms::SQUARE, &atoms::NORM, &atoms::OVER].contains(&atom)) => {
+            "a second-order cone program"
+        }
         _ => "a convex program",
     }
 }
@@ -55,15 +61,27 @@ impl Sheet<'_> {
             Format::Latex => self.latex(steps),
             Format::Json => format!("{:#}\n", self.json(steps)),
             Format::Fp => {
-                let description = if self.derived.form == Form::Primal { self.model.description.clone() } else { self.title() };
-                let comments: String = self.text_steps(steps).lines().map(|line| format!("# {line}").trim_end().to_string() + "\n").collect();
-                print::model(&Problem { description, ..self.derived.problem.clone() }) + if explain { "\n" } else { "" } + &comments
+                let description =
+                    if self.derived.form == Form::Primal { self.model.description.clone() } else { self.title() };
+                let comments: String = self
+                    .text_steps(steps)
+                    .lines()
+                    .map(|line| format!("# {line}").trim_end().to_string() + "\n")
+                    .collect();
+                print::model(&Problem { description, ..self.derived.problem.clone() })
+                    + if explain { "\n" } else { "" }
+                    + &comments
             }
         }
     }
 
     fn printer(&self, notation: Notation) -> Printer {
-        let is_primal = self.derived.problem.variables.iter().any(|own| own.shape.vector.is_some() && self.model.variables.contains(own));
+        let is_primal = self
+            .derived
+            .problem
+            .variables
+            .iter()
+            .any(|own| own.shape.vector.is_some() && self.model.variables.contains(own));
         Printer::new(notation, &[self.model, &self.derived.problem]).with_matrices(!is_primal)
     }
 
@@ -76,16 +94,27 @@ impl Sheet<'_> {
             form @ (Form::Primal | Form::Dual) => form.name().into(),
             form => format!("{} form", form.name()),
         };
+        format!("{form} of {}: {}", self.name, self.class())
+    }
+
+    /// The class of problems that the form belongs to, and the parameter that it trades.
+    pub fn class(&self) -> String {
         let printer = self.printer(Notation::Text);
-        let trade = self.derived.trade.as_ref().map(|(old, new)| format!(" in which {} replaces {}", printer.name(new), printer.name(old)));
-        format!("{form} of {}: {}{}", self.name, class(&self.derived.problem), trade.unwrap_or_default())
+        let trade = self
+            .derived
+            .trade
+            .as_ref()
+            .map(|(old, new)| format!(" in which {} replaces {}", printer.name(new), printer.name(old)));
+        format!("{}{}", class(&self.derived.problem), trade.unwrap_or_default())
     }
 
     /// The solver that the form would get, and why.
     pub fn solver(&self) -> String {
         match BoxForm::of(&self.derived.problem) {
             Ok(form) => form.describe(),
-            Err(_) if self.derived.form == Form::Fractional && self.derived.trade.is_some() => "a search over the normalized dual, or Clarabel on the transformed form".into(),
+            Err(_) if self.derived.form == Form::Fractional && self.derived.trade.is_some() => {
+                "a search over the normalized dual, or Clarabel on the transformed form".into()
+            }
             Err(_) if self.derived.problem.ratio().is_some() => "Clarabel on the transformed form".into(),
             Err(reason) => format!("Clarabel: {reason}"),
         }
@@ -100,15 +129,32 @@ impl Sheet<'_> {
         }
         let is_multiplier = |name: &str| problem.constraints.iter().any(|own| *own.name == *name);
         let is_reciprocal = |value: &Expr| value.powi(-1).as_symbol().is_some_and(|own| is_multiplier(&own.name));
-        let (kept, rest): (Vec<_>, Vec<_>) = whole.into_iter().partition(|step| step.target.role != svmfp_lang::Role::Variable && is_reciprocal(&step.value));
-        let (mut formulas, mut read): (Vec<_>, Vec<_>) = (Vec::new(), kept.iter().map(|step| Expr::from(&step.target).powi(-1)).collect());
+        let (kept, rest): (Vec<_>, Vec<_>) = whole
+            .into_iter()
+            .partition(|step| step.target.role != svmfp_lang::Role::Variable && is_reciprocal(&step.value));
+        let (mut formulas, mut read): (Vec<_>, Vec<_>) =
+            (Vec::new(), kept.iter().map(|step| Expr::from(&step.target).powi(-1)).collect());
         let traded = trade.iter().filter_map(|(old, _)| self.model.parameter(old)).map(|own| own.symbol());
         let (rest, total) = (WayBack(rest), self.derived.total().map(|own| own.multiplier()));
-        read.extend(total.iter().filter(|own| kept.is_empty() && !self.model.names().contains(&own.name) && !names::is_hidden(&own.name)).map(Expr::from));
-        for target in self.model.variables.iter().cloned().chain(traded).filter(|own| kept.iter().all(|step| step.target != *own)) {
-            let target = rest.0.iter().rfind(|step| step.target.name == target.name).map_or(target, |step| step.target.clone());
+        read.extend(
+            total
+                .iter()
+                .filter(|own| {
+                    kept.is_empty() && !self.model.names().contains(&own.name) && !names::is_hidden(&own.name)
+                })
+                .map(Expr::from),
+        );
+        for target in
+            self.model.variables.iter().cloned().chain(traded).filter(|own| kept.iter().all(|step| step.target != *own))
+        {
+            let target =
+                rest.0.iter().rfind(|step| step.target.name == target.name).map_or(target, |step| step.target.clone());
             let value = rest.resolve(&(&target).into());
-            if value.variables().iter().any(|own| is_multiplier(&own.name) && Some(own) != total.as_ref() || names::is_hidden(&own.name)) {
+            if value
+                .variables()
+                .iter()
+                .any(|own| is_multiplier(&own.name) && Some(own) != total.as_ref() || names::is_hidden(&own.name))
+            {
                 read.push((&target).into());
             } else if value.as_symbol() != Some(&target) {
                 formulas.push((target, value));
@@ -120,10 +166,17 @@ impl Sheet<'_> {
     /// The labelled lines of the form. `words` sets prose among formulas.
     fn blocks(&self, notation: Notation, words: fn(&str) -> String) -> Vec<(&'static str, Vec<String>)> {
         let (printer, problem, (formulas, read)) = (self.printer(notation), &self.derived.problem, self.recovery());
-        let mut blocks = vec![(problem.sense.word(), vec![printer.expr(&problem.objective)]), ("subject to", printer.constraints(&problem.constraints))];
+        let mut blocks = vec![
+            (problem.sense.word(), vec![printer.expr(&problem.objective)]),
+            ("subject to", printer.constraints(&problem.constraints)),
+        ];
         let indexed = printer.with_matrices(false);
         let formula = |(target, value): &(Symbol, Expr)| {
-            let printer = if value.shape().space().is_some() && !value.any(|own| matches!(own, Factor::Call(_))) { &indexed } else { &printer };
+            let printer = if value.shape().space().is_some() && !value.any(|own| matches!(own, Factor::Call(_))) {
+                &indexed
+            } else {
+                &printer
+            };
             format!("{} = {}", printer.expr(&target.into()), printer.expr(value))
         };
         let side_by_side = |parts: Vec<String>| match parts.iter().map(|part| part.chars().count()).sum::<usize>() {
@@ -133,7 +186,14 @@ impl Sheet<'_> {
         let mut recover = side_by_side(formulas.iter().map(formula).collect());
         if !read.is_empty() {
             let names = list(read.iter().map(|own| printer.expr(own)).collect()).replace(" and ", &words(" and "));
-            recover.push(names + &words(if read.len() == 1 { " comes from the multipliers of the constraints" } else { " come from the multipliers of the constraints" }));
+            recover.push(
+                names
+                    + &words(if read.len() == 1 {
+                        " comes from the multipliers of the constraints"
+                    } else {
+                        " come from the multipliers of the constraints"
+                    }),
+            );
         }
         blocks.extend([("where", side_by_side(printer.legend())), ("recover", recover)]);
         if let Some(prediction) = &problem.prediction {
@@ -147,16 +207,25 @@ impl Sheet<'_> {
     fn text(&self, steps: &[Step]) -> String {
         let mut blocks = self.blocks(Notation::Text, str::to_string);
         blocks.push(("solver", vec![self.solver()]));
-        let lines = blocks.iter().flat_map(|(label, lines)| lines.iter().enumerate().map(move |(at, line)| format!("{:12}{line}\n", if at == 0 { label } else { "" })));
+        let lines = blocks.iter().flat_map(|(label, lines)| {
+            lines.iter().enumerate().map(move |(at, line)| format!("{:12}{line}\n", if at == 0 { label } else { "" }))
+        });
         format!("{}\n\n{}{}", self.title(), self.text_steps(steps), lines.collect::<String>())
     }
 
     /// The sentence of a step and the formulas under it.
     fn step(&self, step: &Step, notation: Notation) -> (String, Vec<String>) {
         let printer = self.printer(notation).with_matrices(step.rule != "Lagrangian" && step.rule != "Conjugate");
-        let inline = step.about.iter().map(|expr| notation.pick(printer.expr(expr), format!("${}$", printer.expr(expr))));
-        let sentence = step.text.split("{}").zip(inline.chain([String::new()])).map(|(words, formula)| format!("{words}{formula}")).collect();
-        let (chained, bounds): (Vec<_>, Vec<_>) = step.yields.iter().cloned().partition(|own| own.relation == svmfp_lang::Relation::Equal);
+        let inline =
+            step.about.iter().map(|expr| notation.pick(printer.expr(expr), format!("${}$", printer.expr(expr))));
+        let sentence = step
+            .text
+            .split("{}")
+            .zip(inline.chain([String::new()]))
+            .map(|(words, formula)| format!("{words}{formula}"))
+            .collect();
+        let (chained, bounds): (Vec<_>, Vec<_>) =
+            step.yields.iter().cloned().partition(|own| own.relation == svmfp_lang::Relation::Equal);
         let equations = chained.iter().flat_map(|own| printer.constraints(std::slice::from_ref(own)));
         (sentence, equations.chain(printer.constraints(&bounds)).collect())
     }
@@ -164,7 +233,12 @@ impl Sheet<'_> {
     fn text_steps(&self, steps: &[Step]) -> String {
         let one = |(at, step): (usize, &Step)| {
             let (sentence, formulas) = self.step(step, Notation::Text);
-            format!("{}. {}. {sentence}\n{}\n", at + 1, step.rule, formulas.iter().map(|line| format!("     {line}\n")).collect::<String>())
+            format!(
+                "{}. {}. {sentence}\n{}\n",
+                at + 1,
+                step.rule,
+                formulas.iter().map(|line| format!("     {line}\n")).collect::<String>()
+            )
         };
         steps.iter().enumerate().map(one).collect()
     }
@@ -173,7 +247,9 @@ impl Sheet<'_> {
     pub fn aligned(&self) -> String {
         let blocks = self.blocks(Notation::Latex, |words| format!("\\text{{{words}}}"));
         let label = |at: usize, label: &str| if at == 0 { format!("\\text{{{label}}} \\quad ") } else { String::new() };
-        let lines = blocks.iter().flat_map(|(own, lines)| lines.iter().enumerate().map(move |(at, line)| format!("  {}& {line}", label(at, own))));
+        let lines = blocks.iter().flat_map(|(own, lines)| {
+            lines.iter().enumerate().map(move |(at, line)| format!("  {}& {line}", label(at, own)))
+        });
         lines.collect::<Vec<_>>().join(" \\\\\n")
     }
 
@@ -182,15 +258,26 @@ impl Sheet<'_> {
         let one = |step: &Step| {
             let (sentence, formulas) = self.step(step, Notation::Latex);
             let lines: Vec<_> = formulas.iter().map(|line| format!("  & {}", print::break_latex(line))).collect();
-            format!("\\item \\emph{{{}.}} {sentence}\n{}", escape_latex(step.rule), if lines.is_empty() { String::new() } else { display(lines.join(" \\\\\n")) })
+            format!(
+                "\\item \\emph{{{}.}} {sentence}\n{}",
+                escape_latex(step.rule),
+                if lines.is_empty() { String::new() } else { display(lines.join(" \\\\\n")) }
+            )
         };
         let items: String = steps.iter().map(one).collect();
-        let derivation = if items.is_empty() { items } else { format!("\\begin{{enumerate}}\n{items}\\end{{enumerate}}\n") };
+        let derivation =
+            if items.is_empty() { items } else { format!("\\begin{{enumerate}}\n{items}\\end{{enumerate}}\n") };
         format!("% {}\n{derivation}{}", self.title().replace(['\n', '\r'], " "), display(self.aligned()))
     }
 
     fn json(&self, steps: &[Step]) -> Value {
-        let assignments = |way: &WayBack| Value::from_iter(way.0.iter().map(|step| json!({ "target": step.target.name, "value": print::expression_json(&step.value) })));
+        let assignments = |way: &WayBack| {
+            Value::from_iter(
+                way.0
+                    .iter()
+                    .map(|step| json!({ "target": step.target.name, "value": print::expression_json(&step.value) })),
+            )
+        };
         let step = |step: &Step| {
             let (text, formulas) = self.step(step, Notation::Text);
             json!({ "rule": step.rule, "text": text, "formulas": formulas })

@@ -45,7 +45,11 @@ impl Total {
 
 impl Split {
     /// Splits `objective / scale` and returns the scale too, which makes N start with a coefficient of 1.
-    pub(crate) fn of(objective: &Expr, parameter: Option<&Parameter>, ranges: &Ranges) -> Result<(Split, Expr), String> {
+    pub(crate) fn of(
+        objective: &Expr,
+        parameter: Option<&Parameter>,
+        ranges: &Ranges,
+    ) -> Result<(Split, Expr), String> {
         let mut sides = match parameter {
             Some(parameter) => by_power(objective, parameter)?,
             None => [objective.filter(|term| !has_kernel_term(term)), objective.filter(has_kernel_term)],
@@ -59,19 +63,23 @@ impl Split {
         let unit = |side: &Expr| positive_content(side) * degree(side).map_or_else(Expr::one, Expr::from);
         let linear = gain.filter(Expr::is_affine);
         let own = |factor: &Factor| matches!(factor, Factor::Symbol(symbol) if parameter.is_some_and(|own| own.name == symbol.name));
-        let scale = unit(if linear.is_zero() { &gain } else { &linear }).keep(|factor| !own(factor)) * power_in(&gain, own);
+        let scale =
+            unit(if linear.is_zero() { &gain } else { &linear }).keep(|factor| !own(factor)) * power_in(&gain, own);
         let price = unit(&loss).keep(|factor| !own(factor)) * power_in(&loss, own);
-        Ok((Split { parameter: parameter.cloned(), gain: gain / &scale, penalty: -loss / &price, price: price / &scale }, scale))
+        Ok((
+            Split {
+                parameter: parameter.cloned(),
+                gain: gain / &scale,
+                penalty: -loss / &price,
+                price: price / &scale,
+            },
+            scale,
+        ))
     }
 
     /// The linear term that the parameter balances.
     pub(crate) fn total(&self) -> Option<Total> {
         Total::of(&self.gain, false).or_else(|| Total::of(&self.penalty, true))
-    }
-
-    /// s, the linear term that the ν- and μ-forms fix.
-    pub fn linear_term(&self) -> Option<Expr> {
-        self.total().map(|total| total.linear)
     }
 
     /// The parameter, and its value when the price is `price`.
@@ -80,9 +88,10 @@ impl Split {
         solve_for(&symbol, &(&self.price / price)).map(|value| (symbol, value))
     }
 
-    /// Whether the linear term is the penalty, as in regression's ε eᵀ(α + β), and not the gain.
-    pub fn total_is_penalty(&self) -> bool {
-        self.total().is_some_and(|total| total.is_penalty)
+    /// N at a value of the linear term, if N is a function of that alone.
+    pub fn gain_at(&self, linear: f64) -> Option<f64> {
+        let total = self.total().filter(|total| !total.is_penalty)?;
+        Some(total.coefficient.as_f64()? * linear.powf(Expr::from(total.power).as_f64()?))
     }
 
     /// The sum of squares g² under the penalty, and whether the penalty is its root.

@@ -97,14 +97,29 @@ impl BoxForm {
         }
         name_totals(&mut program);
         let linear = Affine { coefficients: Vec::new(), constant: Expr::zero() };
-        let mut form = BoxForm { variables: program.variables.clone(), linear, kernels: vec![], curves: vec![], root: None, bounds: vec![], rows: vec![] };
+        let mut form = BoxForm {
+            variables: program.variables.clone(),
+            linear,
+            kernels: vec![],
+            curves: vec![],
+            root: None,
+            bounds: vec![],
+            rows: vec![],
+        };
         form.linear = form.total(&program.cost.filter(Expr::is_affine));
         form.add_terms(&program.cost.filter(|term| !term.is_affine()))?;
         for row in &program.rows {
-            let restriction = |body| Restriction { multiplier: row.multiplier.clone(), body, equal: row.equal, mask: row.mask.clone() };
+            let restriction = |body| Restriction {
+                multiplier: row.multiplier.clone(),
+                body,
+                equal: row.equal,
+                mask: row.mask.clone(),
+            };
             match form.local(&row.body, row.multiplier.shape.sample).filter(is_bound) {
                 Some(body) => form.bounds.push(restriction(body)),
-                None if row.multiplier.shape.sample => return refuse("constraint", statement(row), "ties several unknowns together for each sample"),
+                None if row.multiplier.shape.sample => {
+                    return refuse("constraint", statement(row), "ties several unknowns together for each sample");
+                }
                 None => form.rows.push(restriction(form.total(&row.body))),
             }
         }
@@ -117,12 +132,17 @@ impl BoxForm {
     /// The solver's name and the problem's outline.
     pub fn describe(&self) -> String {
         let count = |count: usize, one: &str, many: &str| {
-            let word = ["no", "one", "two", "three", "four", "five"].get(count).map_or(count.to_string(), |word| word.to_string());
+            let word = ["no", "one", "two", "three", "four", "five"]
+                .get(count)
+                .map_or(count.to_string(), |word| word.to_string());
             format!("{word} {}", if count == 1 { one } else { many })
         };
         let equalities = self.rows.iter().filter(|row| row.equal).count();
-        let mut parts = vec![count(self.kernels.len(), "kernel", "kernels"), count(equalities, "equality", "equalities")];
-        parts.extend((equalities < self.rows.len()).then(|| count(self.rows.len() - equalities, "inequality", "inequalities")));
+        let mut parts =
+            vec![count(self.kernels.len(), "kernel", "kernels"), count(equalities, "equality", "equalities")];
+        parts.extend(
+            (equalities < self.rows.len()).then(|| count(self.rows.len() - equalities, "inequality", "inequalities")),
+        );
         parts.extend((!self.curves.is_empty()).then(|| "a separable curved term".into()));
         parts.push(if self.bounds.is_empty() { "no bounds" } else { "box bounds" }.into());
         let name = if self.kernels.len() > 1 { "aSMO" } else { "SMO" };
@@ -138,7 +158,9 @@ impl BoxForm {
     /// An affine expression in the per-sample variables at one sample, or else in the scalar variables alone.
     fn local(&self, expr: &Expr, per_sample: bool) -> Option<Affine> {
         let mut parts = expr.parts();
-        let mut take = |variable: &Symbol| (variable.shape.sample == per_sample).then(|| parts.remove(&variable.into())).flatten().unwrap_or_default();
+        let mut take = |variable: &Symbol| {
+            (variable.shape.sample == per_sample).then(|| parts.remove(&variable.into())).flatten().unwrap_or_default()
+        };
         let coefficients = self.variables.iter().map(&mut take).collect();
         let constant = parts.remove(&Expr::one()).unwrap_or_default();
         parts.is_empty().then_some(Affine { coefficients, constant })
@@ -157,7 +179,10 @@ impl BoxForm {
                 }
                 Some(Factor::Call(call)) if call.args[0].shape().vector.is_some() => self.add_kernel(call, weight),
                 Some(Factor::Call(call)) => self.add_curve(call, weight, false),
-                Some(Factor::Sum(Axis::Sample, inner)) => inner.parts().pop_first().and_then(|(own, data)| self.add_curve(own.as_call()?, weight * data, true)),
+                Some(Factor::Sum(Axis::Sample, inner)) => inner
+                    .parts()
+                    .pop_first()
+                    .and_then(|(own, data)| self.add_curve(own.as_call()?, weight * data, true)),
                 _ => None,
             };
             if added.is_none() {
@@ -176,8 +201,13 @@ impl BoxForm {
 
     fn add_curve(&mut self, call: &Call, weight: Expr, per_sample: bool) -> Option<()> {
         let used = call.args.iter().flat_map(Expr::variables).collect::<std::collections::BTreeSet<_>>();
-        let variable = self.variables.iter().position(|own| used.contains(own)).filter(|_| used.len() == 1 && call.atom.slope.is_some())?;
-        let line = |arg: &Expr| self.local(arg, per_sample).map(|own| (own.coefficients[variable].clone(), own.constant));
+        let variable = self
+            .variables
+            .iter()
+            .position(|own| used.contains(own))
+            .filter(|_| used.len() == 1 && call.atom.slope.is_some())?;
+        let line =
+            |arg: &Expr| self.local(arg, per_sample).map(|own| (own.coefficients[variable].clone(), own.constant));
         let args = call.args.iter().map(line).collect::<Option<_>>()?;
         self.curves.push(CurveTerm { variable, weight, atom: call.atom, args });
         Some(())
@@ -194,8 +224,15 @@ fn is_bound(body: &Affine) -> bool {
 fn name_totals(program: &mut Program) {
     let cost = program.cost.clone();
     program.cost = cost.rewrite(&mut |factor| {
-        let Factor::Call(call) = factor else { return matches!(factor, Factor::Sum(..)).then(|| factor.clone().into()) };
-        let is_total = |arg: &Expr| arg.is_variable() && arg.shape().is_scalar() && arg.is_affine() && (arg - arg.constant()).factored().1.as_symbol().is_none();
+        let Factor::Call(call) = factor else {
+            return matches!(factor, Factor::Sum(..)).then(|| factor.clone().into());
+        };
+        let is_total = |arg: &Expr| {
+            arg.is_variable()
+                && arg.shape().is_scalar()
+                && arg.is_affine()
+                && (arg - arg.constant()).factored().1.as_symbol().is_none()
+        };
         let total = call.args.iter().position(is_total)?;
         let variable = Symbol::variable(program.namer.hidden(), Shape::default());
         program.rows.push(Row::new(program.namer.hidden(), &call.args[total] - Expr::from(&variable), true));

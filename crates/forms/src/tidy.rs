@@ -32,7 +32,8 @@ fn tidy_call(call: &Call) -> Expr {
         (args[1], outside) = (&args[1] / &content, content.powi(-1));
     } else if let Some(degree) = (call.atom.degree)(&args) {
         let content = args.iter().find(|arg| arg.is_variable()).map_or_else(Expr::one, positive_content);
-        let scaled = args.iter_mut().enumerate().filter(|(k, _)| !matches!(call.atom.monotone_in(*k), Monotone::Fixed(..)));
+        let scaled =
+            args.iter_mut().enumerate().filter(|(k, _)| !matches!(call.atom.monotone_in(*k), Monotone::Fixed(..)));
         scaled.for_each(|(_, arg)| *arg = &*arg / &content);
         outside = content.pow(&degree);
     }

@@ -25,10 +25,15 @@ pub fn derive(normalized: &Normalized, form: Form, namer: Namer) -> Result<Fixed
     }
     let split = normalized.split.as_ref().map_err(Clone::clone)?;
     let total = split.total().ok_or_else(|| {
-        Unavailable(format!("it fixes a linear term, and neither `{}` nor `{}` is one, or a power of one", split.gain, split.penalty))
+        Unavailable(format!(
+            "it fixes a linear term, and neither `{}` nor `{}` is one, or a power of one",
+            split.gain, split.penalty
+        ))
     })?;
     let (new, unknown, scale, target) = match (form, &split.parameter) {
-        (Form::Nu, None) => return Err(Unavailable("the model has no parameter for ν to replace; its dual has a μ-form".into())),
+        (Form::Nu, None) => {
+            return Err(Unavailable("the model has no parameter for ν to replace; its dual has a μ-form".into()));
+        }
         (Form::Nu, Some(old)) => {
             let nu = program.trade(old, "nu", Expr::fraction(1, 2).as_number(), Range::positive());
             (Some(nu.name.clone()), old.symbol(), Expr::one(), Expr::from(&nu) * Expr::count())
@@ -43,7 +48,10 @@ pub fn derive(normalized: &Normalized, form: Form, namer: Namer) -> Result<Fixed
         }
     };
     fix(&mut program, split, &total, &unknown, (&scale, &target), form)?;
-    Ok(Fixed { pass: program.finish(Sense::Minimize), trade: split.parameter.as_ref().map(|old| old.name.clone()).zip(new) })
+    Ok(Fixed {
+        pass: program.finish(Sense::Minimize),
+        trade: split.parameter.as_ref().map(|old| old.name.clone()).zip(new),
+    })
 }
 
 impl Program {
@@ -61,7 +69,11 @@ fn already_fixed(mut program: Program, name: &Name) -> Fixed {
     let row = program.rows.iter_mut().find(|row| row.multiplier.name == *name).expect("the share is one of the rows");
     if shrinks && row.body.constant().leads_with_minus() && !row.equal {
         row.equal = true;
-        program.steps.push(Step::new("Tightening", "Scaling the multipliers down lowers the objective, so the limit on their sum is met.", []));
+        program.steps.push(Step::new(
+            "Tightening",
+            "Scaling the multipliers down lowers the objective, so the limit on their sum is met.",
+            [],
+        ));
     }
     let at = program.rows.iter().position(|row| row.multiplier.name == *name).unwrap_or_default();
     program.rows[..=at].rotate_right(1);
@@ -69,9 +81,18 @@ fn already_fixed(mut program: Program, name: &Name) -> Fixed {
 }
 
 /// Rewrites the program in x′ = x / scale with s(x′) = target.
-fn fix(program: &mut Program, split: &Split, total: &Total, unknown: &Symbol, (scale, target): (&Expr, &Expr), form: Form) -> Result<(), Unavailable> {
+fn fix(
+    program: &mut Program,
+    split: &Split,
+    total: &Total,
+    unknown: &Symbol,
+    (scale, target): (&Expr, &Expr),
+    form: Form,
+) -> Result<(), Unavailable> {
     let variables = program.variables.clone();
-    let scaled = |expr: &Expr| tidy(&variables.iter().fold(expr.clone(), |expr, own| expr.substitute(own, &(scale * Expr::from(own)))));
+    let scaled = |expr: &Expr| {
+        tidy(&variables.iter().fold(expr.clone(), |expr, own| expr.substitute(own, &(scale * Expr::from(own)))))
+    };
     // With F the smooth objective of the new form, the normalized cost has the gradient `weight · ∇F − pull · ∇s`.
     let slope = total.slope(&(scale * target));
     let (smooth, weight, pull) = match split.squares() {
@@ -86,7 +107,8 @@ fn fix(program: &mut Program, split: &Split, total: &Total, unknown: &Symbol, (s
     let mut multiplier = Expr::from(&row.multiplier);
     let mut recovered = Vec::new();
     let balance = |multiplier: &Expr| &weight * multiplier / &factor / scale / &pull;
-    let unsolvable = || Unavailable(format!("`{}` cannot be recovered from the balance of the objective's two sides", unknown.name));
+    let unsolvable =
+        || Unavailable(format!("`{}` cannot be recovered from the balance of the objective's two sides", unknown.name));
     if !total.is_penalty && solve_for(unknown, &balance(&multiplier)) != Some(multiplier.powi(-1)) {
         let cost = Symbol::positive(program.namer.fresh(&["C", "c"]));
         recovered.push((cost.clone(), multiplier.powi(-1)));
@@ -103,9 +125,14 @@ fn fix(program: &mut Program, split: &Split, total: &Total, unknown: &Symbol, (s
     if !scale.is_one() {
         program.steps.push(Step::new("Scaling", "The multipliers are divided by {}.", [scale]));
     }
-    let text = if total.power.is_one() && weight == split.price { "With {} fixed, only the rest of the objective is left to optimise." } else { "With {} fixed, only the rest of the objective is left to optimise, and it may be squared." };
+    let text = if total.power.is_one() && weight == split.price {
+        "With {} fixed, only the rest of the objective is left to optimise."
+    } else {
+        "With {} fixed, only the rest of the objective is left to optimise, and it may be squared."
+    };
     program.steps.push(Step::new("Fixed total", text, [&total.linear]).yielding([row.shown()]));
-    let step = Step::new("Balance", "The multiplier {} of that equality gives the way back.", [&(&row.multiplier).into()]);
+    let step =
+        Step::new("Balance", "The multiplier {} of that equality gives the way back.", [&(&row.multiplier).into()]);
     program.steps.push(recovered.iter().fold(step, |step, (target, value)| step.equating(&target.into(), value)));
     program.rows.insert(0, row);
     Ok(())

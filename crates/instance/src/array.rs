@@ -60,7 +60,11 @@ impl Array {
 
     /// One entry for each of `rows` samples.
     pub fn to_column(&self, rows: usize) -> Vec<f64> {
-        if self.rows == rows && self.width == 1 { self.values.to_vec() } else { (0..rows).map(|i| self.at(i, 0)).collect() }
+        if self.rows == rows && self.width == 1 {
+            self.values.to_vec()
+        } else {
+            (0..rows).map(|i| self.at(i, 0)).collect()
+        }
     }
 
     /// The largest absolute entry.

@@ -23,7 +23,8 @@ impl Evaluator<'_> {
 
     /// The values of an expression that is not a vector.
     pub fn numbers(&self, expr: &Expr) -> Array {
-        let term = |(monomial, number): (&svmfp_lang::Monomial, &Rational)| self.product(monomial.iter(), rounded(number));
+        let term =
+            |(monomial, number): (&svmfp_lang::Monomial, &Rational)| self.product(monomial.iter(), rounded(number));
         expr.terms().map(term).fold(0.0.into(), |all: Array, term| all.plus(&term))
     }
 
@@ -33,7 +34,9 @@ impl Evaluator<'_> {
             (Some(space), _) => Value::Vector(self.vector(expr, space)),
             (_, Some(space)) => {
                 let values = self.numbers(expr);
-                Value::Vector(Arc::new(Vector::explicit((0..self.space(space).points.width()).map(|j| values.at(0, j)).collect())))
+                Value::Vector(Arc::new(Vector::explicit(
+                    (0..self.space(space).points.width()).map(|j| values.at(0, j)).collect(),
+                )))
             }
             _ => Value::Numbers(self.numbers(expr)),
         }
@@ -46,7 +49,9 @@ impl Evaluator<'_> {
             let factor = self.number(&factor);
             match direction.as_factor() {
                 Some(Factor::Sum(_, inner)) => {
-                    let own = self.weighted(&self.numbers(&inner.keep(|own| !matches!(own, Factor::Point(_))))).times(&factor.into());
+                    let own = self
+                        .weighted(&self.numbers(&inner.keep(|own| !matches!(own, Factor::Point(_)))))
+                        .times(&factor.into());
                     size += own.largest();
                     coefficients = Some(coefficients.map_or(own.clone(), |all| all.plus(&own)));
                 }
@@ -98,10 +103,16 @@ impl Evaluator<'_> {
 
     fn factor(&self, factor: &Factor) -> Array {
         match factor {
-            _ if let Some((pinned, value)) = &self.values.pinned && pinned == factor => (*value).into(),
+            _ if let Some((pinned, value)) = &self.values.pinned
+                && pinned == factor =>
+            {
+                (*value).into()
+            }
             Factor::Group(inner) => self.numbers(inner),
             Factor::Symbol(symbol) => self.symbol(symbol).unwrap_or(0.0.into()),
-            Factor::Indicator(test) => self.numbers(&test.left).zip(&self.numbers(&test.right), |a, b| f64::from(test.comparison.holds(&a, &b))),
+            Factor::Indicator(test) => self
+                .numbers(&test.left)
+                .zip(&self.numbers(&test.right), |a, b| f64::from(test.comparison.holds(&a, &b))),
             Factor::Point(_) => f64::NAN.into(),
             Factor::Entry(space) => {
                 let points = &self.space(space).points;
@@ -136,9 +147,9 @@ impl Evaluator<'_> {
         let is_table = |factor: &Factor| factor.shape().axes().count() == 2;
         let (table, rest) = (inner.keep(is_table), inner.keep(|factor| !is_table(factor)));
         match (axis, table.as_factor()) {
-            (Axis::Sample, Some(Factor::Entry(space))) => {
-                Array::row(self.space(space).points.combine(&self.weighted(&self.numbers(&rest)).to_column(self.instance.rows)))
-            }
+            (Axis::Sample, Some(Factor::Entry(space))) => Array::row(
+                self.space(space).points.combine(&self.weighted(&self.numbers(&rest)).to_column(self.instance.rows)),
+            ),
             (_, Some(Factor::Entry(space))) => {
                 let (points, factors) = (&self.space(space).points, self.numbers(&rest));
                 Array::column(points.project(&(0..points.width()).map(|j| factors.at(0, j)).collect::<Vec<_>>()))
@@ -158,7 +169,8 @@ impl Evaluator<'_> {
         let first = &call.args[0];
         match &first.shape().vector {
             Some(space) if *call.atom == atoms::NORM_INF => {
-                self.numbers(&first.coordinate()).fold(false, self.space(space).points.width(), |most, value| most.max(value.abs()))
+                self.numbers(&first.coordinate())
+                    .fold(false, self.space(space).points.width(), |most, value| most.max(value.abs()))
             }
             Some(_) if first.shape().axes().next().is_some() => self.numbers(&first.dot(first)).map(at_least_zero),
             Some(space) => {

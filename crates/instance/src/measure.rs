@@ -35,7 +35,9 @@ impl Evaluator<'_> {
     pub fn magnitude(&self, expr: &Expr) -> Array {
         let size = |(part, coefficient): (Expr, Expr)| {
             let own = match part.as_factor() {
-                Some(Factor::Sum(axis, inner)) if inner.shape().axes().count() == 1 => self.add_along(axis, &self.magnitude(inner)),
+                Some(Factor::Sum(axis, inner)) if inner.shape().axes().count() == 1 => {
+                    self.add_along(axis, &self.magnitude(inner))
+                }
                 _ => self.numbers(&part).map(f64::abs),
             };
             own.times(&self.numbers(&coefficient).map(f64::abs))
@@ -47,8 +49,11 @@ impl Evaluator<'_> {
     fn stated_scale(&self, body: &Expr) -> f64 {
         let constant = body.constant();
         let values = self.numbers(&constant);
-        let has_targets = constant.any(|factor| matches!(factor, Factor::Symbol(symbol) if symbol.role == Role::Values));
-        Some(values.spread()).filter(|spread| has_targets && *spread > 1e-12 * values.largest()).unwrap_or(values.largest())
+        let has_targets =
+            constant.any(|factor| matches!(factor, Factor::Symbol(symbol) if symbol.role == Role::Values));
+        Some(values.spread())
+            .filter(|spread| has_targets && *spread > 1e-12 * values.largest())
+            .unwrap_or(values.largest())
     }
 
     /// The worst violation of a constraint or of an atom's domain.
@@ -56,7 +61,10 @@ impl Evaluator<'_> {
         let mut constraints = problem.constraints.clone();
         problem.expressions().for_each(|expr| domains(expr, &Expr::one(), &mut constraints));
         let is_vector = |own: &Constraint| own.shape().vector.is_some();
-        let stated: Vec<_> = constraints.iter().map(|own| if is_vector(own) { 0.0 } else { self.stated_scale(&(own.body(problem.sense) * &own.mask)) }).collect();
+        let stated: Vec<_> = constraints
+            .iter()
+            .map(|own| if is_vector(own) { 0.0 } else { self.stated_scale(&(own.body(problem.sense) * &own.mask)) })
+            .collect();
         let per_sample = constraints.iter().zip(&stated).filter(|(own, _)| own.shape().sample);
         let margin = per_sample.fold(0.0, |most, (_, &scale)| scale.max(most));
         let mut worst = Violation::default();
@@ -70,7 +78,8 @@ impl Evaluator<'_> {
                 _ => excess / self.own_scale(&constraint, &body).max(1e-4 * margin),
             };
             if size > worst.size || size.is_nan() {
-                worst = Violation { size: if size.is_nan() { f64::INFINITY } else { size }, constraint: Some(constraint) };
+                worst =
+                    Violation { size: if size.is_nan() { f64::INFINITY } else { size }, constraint: Some(constraint) };
             }
         }
         worst
@@ -82,7 +91,10 @@ impl Evaluator<'_> {
         }
         let values = self.numbers(&(body * &constraint.mask));
         let excess = |value: f64| if constraint.relation == Relation::Equal { value.abs() } else { -value };
-        values.values().iter().fold(0.0, |most: f64, &value| if value.is_nan() { f64::INFINITY } else { most.max(excess(value)) })
+        values
+            .values()
+            .iter()
+            .fold(0.0, |most: f64, &value| if value.is_nan() { f64::INFINITY } else { most.max(excess(value)) })
     }
 
     /// The scale of a constraint without constants: that of its smaller side, or of the terms that cancel in it.
@@ -90,7 +102,12 @@ impl Evaluator<'_> {
         if let Some(space) = &body.shape().vector {
             let length = |term: Expr| self.number(&svmfp_lang::atoms::square(&term)).sqrt();
             let reach = Array::column(self.space(space).diagonal()).typical().sqrt();
-            let spread = |term: Expr| self.vector(&term, space).coefficients.as_ref().map_or(0.0, |own| own.typical() * own.values().len() as f64 * reach);
+            let spread = |term: Expr| {
+                self.vector(&term, space)
+                    .coefficients
+                    .as_ref()
+                    .map_or(0.0, |own| own.typical() * own.values().len() as f64 * reach)
+            };
             return body.summands().map(|term| length(term.clone()).max(spread(term))).sum();
         }
         let sides = [&constraint.left, &constraint.right].map(|side| self.numbers(side).typical());
@@ -108,7 +125,10 @@ fn domains(expr: &Expr, mask: &Expr, found: &mut Vec<Constraint>) {
             Some(Factor::Sum(_, inner)) => domains(inner, &Expr::one(), found),
             Some(Factor::Call(call)) => {
                 let limited = call.atom.domain.iter().map(|&k| &call.args[k]).filter(|arg| arg.is_variable());
-                found.extend(limited.map(|arg| Constraint { mask: mask.clone(), ..Constraint::new("#", arg.clone(), Relation::AtLeast, Expr::zero()) }));
+                found.extend(limited.map(|arg| Constraint {
+                    mask: mask.clone(),
+                    ..Constraint::new("#", arg.clone(), Relation::AtLeast, Expr::zero())
+                }));
                 call.args.iter().for_each(|arg| domains(arg, &mask, found));
             }
             _ => {}

@@ -26,8 +26,14 @@ impl Space {
                 let mut used = rows.indices().to_vec();
                 used.sort_unstable();
                 used.dedup();
-                let indices = rows.indices().iter().map(|index| used.partition_point(|own| own < index) as u32).collect();
-                let compacted = sprs::CsMatI::new((rows.rows(), used.len()), rows.proper_indptr().to_vec(), indices, rows.data().to_vec());
+                let indices =
+                    rows.indices().iter().map(|index| used.partition_point(|own| own < index) as u32).collect();
+                let compacted = sprs::CsMatI::new(
+                    (rows.rows(), used.len()),
+                    rows.proper_indptr().to_vec(),
+                    indices,
+                    rows.data().to_vec(),
+                );
                 (Arc::new(Points::Sparse(compacted)), Some(Arc::new(used)))
             }
             _ => (points, None),
@@ -49,6 +55,27 @@ impl Space {
     /// Whether vectors have coordinates here.
     pub fn is_linear(&self) -> bool {
         self.kernel == Kernel::Linear
+    }
+
+    /// A typical squared distance between two samples, from a few pairs.
+    pub fn reach(&self) -> f64 {
+        let (points, pairs) = (&self.points, 64.min(self.points.rows()));
+        let distance = |k: usize| {
+            let (a, b) = (k * points.rows() / pairs, (k * 7919 + 1) % points.rows());
+            let (first, second) = (points.row(a), points.row(b));
+            if !self.is_linear() {
+                return self.kernel.value(first, points, a) + self.kernel.value(second, points, b)
+                    - 2.0 * self.kernel.value(first, points, b);
+            }
+            let unshared = second.entries().filter(|(j, _)| first.get(*j) == 0.0).map(|(_, value)| value * value);
+            first
+                .entries()
+                .filter(|own| own.1 != 0.0)
+                .map(|(j, value)| (value - second.get(j)).powi(2))
+                .chain(unshared)
+                .sum()
+        };
+        (0..pairs).map(distance).sum::<f64>().max(0.0) / pairs as f64
     }
 
     /// Each sample's squared norm.
@@ -96,7 +123,8 @@ impl Vector {
 
     /// The inner product with another vector.
     pub fn dot(&self, other: &Vector, space: &Space) -> f64 {
-        let total = |first: &Array, second: &Array| first.values().iter().zip(second.values()).map(|(a, b)| a * b).sum();
+        let total =
+            |first: &Array, second: &Array| first.values().iter().zip(second.values()).map(|(a, b)| a * b).sum();
         match (&self.coordinates, &other.coordinates, &self.coefficients) {
             (Some(first), Some(second), _) => total(first, second),
             (.., Some(coefficients)) => total(coefficients, other.margins(space)),
@@ -113,7 +141,11 @@ impl Vector {
             })?
         };
         let margins = blend(&|part| part.margins.get()).map_or_else(OnceLock::new, OnceLock::from);
-        Vector { coefficients: blend(&|part| part.coefficients.as_ref()), coordinates: blend(&|part| part.coordinates.as_ref()), margins }
+        Vector {
+            coefficients: blend(&|part| part.coefficients.as_ref()),
+            coordinates: blend(&|part| part.coordinates.as_ref()),
+            margins,
+        }
     }
 
     /// The factor that turns its expansion into `coefficients`, up to rounding on the scale `size`.
@@ -121,6 +153,9 @@ impl Vector {
         let own = self.coefficients.as_ref()?.values();
         let peak = (0..own.len()).max_by(|&a, &b| own[a].abs().total_cmp(&own[b].abs()))?;
         let factor = coefficients[peak] / own[peak];
-        own.iter().zip(coefficients).all(|(own, wanted)| (factor * own - wanted).abs() <= 1e-14 * size).then_some(factor)
+        own.iter()
+            .zip(coefficients)
+            .all(|(own, wanted)| (factor * own - wanted).abs() <= 1e-14 * size)
+            .then_some(factor)
     }
 }

@@ -54,6 +54,17 @@ impl Values {
         self.numbers(name).map(Array::scalar)
     }
 
+    /// The values of these names alone.
+    pub fn only<'a>(&self, names: impl IntoIterator<Item = &'a Name>) -> Values {
+        let named = names.into_iter().filter_map(|name| Some((name.clone(), self.get(name)?.clone()))).collect();
+        Values { named, ..Values::default() }
+    }
+
+    /// Whether the two give the same names the same numbers.
+    pub fn has_numbers_of(&self, other: &Values) -> bool {
+        self.named.len() == other.named.len() && self.named.keys().all(|name| self.numbers(name) == other.numbers(name))
+    }
+
     /// Gives a name a value.
     pub fn set(&mut self, name: &Name, value: Value) {
         self.named.insert(name.clone(), value);

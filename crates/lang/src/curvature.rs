@@ -56,7 +56,8 @@ impl Ranges {
     pub fn of(&self, expr: &Expr) -> Interval {
         let plain = |expr: &Expr| {
             let terms = expr.terms().map(|(monomial, number)| {
-                let powers = monomial.iter().map(|(factor, p)| self.of_factor(factor).pow(p.to_f64().unwrap_or(f64::NAN)));
+                let powers =
+                    monomial.iter().map(|(factor, p)| self.of_factor(factor).pow(p.to_f64().unwrap_or(f64::NAN)));
                 powers.fold(Interval::point(number.to_f64().unwrap_or(f64::NAN)), |all, power| all * power)
             });
             terms.fold(Interval::point(0.0), |all, term| all + term)
@@ -108,7 +109,11 @@ impl Ranges {
             let holds = self.prove(expr, curvature, &Expr::one(), &mut assumed);
             holds.then(|| (assumed.iter().filter(|constant| constant.leads_with_minus()).count(), curvature))
         };
-        [Curvature::Convex, Curvature::Concave].into_iter().filter_map(doubts).min_by_key(|doubt| doubt.0).map(|doubt| doubt.1)
+        [Curvature::Convex, Curvature::Concave]
+            .into_iter()
+            .filter_map(doubts)
+            .min_by_key(|doubt| doubt.0)
+            .map(|doubt| doubt.1)
     }
 
     /// As [`Ranges::is`], for the rows where `mask` is 1. A cost whose sign only data can tell is given the sign that
@@ -120,7 +125,8 @@ impl Ranges {
                 return self.prove_part(&part, curvature.times(sign), &own_mask, assumed);
             }
             let takes_both_signs = coefficient.as_term().is_some_and(|(monomial, _)| {
-                let is_free = |factor: &Factor| matches!(factor, Factor::Symbol(symbol) if symbol.role == Role::Parameter);
+                let is_free =
+                    |factor: &Factor| matches!(factor, Factor::Symbol(symbol) if symbol.role == Role::Parameter);
                 let rest = self.of(&coefficient.keep(|factor| !factor.is_label() && !is_free(factor)));
                 rest.sign().is_some() && !monomial.keys().any(|factor| matches!(factor, Factor::Indicator(_)))
             });

@@ -24,8 +24,15 @@ impl Diagnostic {
     }
 
     /// Suggests the nearest candidate, or else gives the general advice.
-    pub(crate) fn suggest<'a>(self, name: &str, candidates: impl IntoIterator<Item = &'a str>, advice: &str) -> Diagnostic {
-        self.help(crate::names::closest(name, candidates).map_or(advice.into(), |near| format!("did you mean `{near}`?")))
+    pub(crate) fn suggest<'a>(
+        self,
+        name: &str,
+        candidates: impl IntoIterator<Item = &'a str>,
+        advice: &str,
+    ) -> Diagnostic {
+        self.help(
+            crate::names::closest(name, candidates).map_or(advice.into(), |near| format!("did you mean `{near}`?")),
+        )
     }
 
     /// The message with the file's name, the line and the marked source.

@@ -42,7 +42,8 @@ pub fn join(source: &str) -> Result<String, Diagnostic> {
 }
 
 fn too_deep(at: usize) -> Diagnostic {
-    Diagnostic::new(&(at..at + 1), format!("brackets and powers may nest {MAX_NESTING} deep")).help("name a part with `let`")
+    Diagnostic::new(&(at..at + 1), format!("brackets and powers may nest {MAX_NESTING} deep"))
+        .help("name a part with `let`")
 }
 
 fn track_brackets(code: &str, start: usize, open: &mut Vec<(usize, char)>) -> Result<(), Diagnostic> {
@@ -62,6 +63,7 @@ fn track_brackets(code: &str, start: usize, open: &mut Vec<(usize, char)>) -> Re
 
 /// The leading comment, as one line.
 pub fn description(source: &str) -> String {
-    let comments = source.trim_start_matches('\u{feff}').trim_start().lines().map_while(|line| line.trim().strip_prefix('#'));
+    let comments =
+        source.trim_start_matches('\u{feff}').trim_start().lines().map_while(|line| line.trim().strip_prefix('#'));
     comments.map(str::trim).collect::<Vec<_>>().join(" ")
 }

@@ -38,8 +38,16 @@ pub fn closest<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) ->
         true => 0,
         false => strsim::damerau_levenshtein(&name.to_lowercase(), &candidate.to_lowercase()),
     };
-    let near = |(distance, candidate): &(usize, &str)| *distance <= name.chars().count().max(candidate.len()).div_ceil(3).min(name.chars().count() - 1);
-    candidates.into_iter().map(|candidate| (distance(candidate), candidate)).filter(|_| !name.is_empty()).filter(near).min().map(|best| best.1)
+    let near = |(distance, candidate): &(usize, &str)| {
+        *distance <= name.chars().count().max(candidate.len()).div_ceil(3).min(name.chars().count() - 1)
+    };
+    candidates
+        .into_iter()
+        .map(|candidate| (distance(candidate), candidate))
+        .filter(|_| !name.is_empty())
+        .filter(near)
+        .min()
+        .map(|best| best.1)
 }
 
 /// Hands out names that collide with none in use.

@@ -85,11 +85,15 @@ impl Range {
 impl std::fmt::Display for Range {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match &self.low {
-            Some((low, included)) => write!(formatter, "{}{}, ", if *included { '[' } else { '(' }, crate::print::decimal(low)),
+            Some((low, included)) => {
+                write!(formatter, "{}{}, ", if *included { '[' } else { '(' }, crate::print::decimal(low))
+            }
             None => write!(formatter, "(-inf, "),
         }?;
         match &self.high {
-            Some((high, included)) => write!(formatter, "{}{}", crate::print::decimal(high), if *included { ']' } else { ')' }),
+            Some((high, included)) => {
+                write!(formatter, "{}{}", crate::print::decimal(high), if *included { ']' } else { ')' })
+            }
             None => write!(formatter, "inf)"),
         }
     }
@@ -294,7 +298,9 @@ impl Problem {
         let mut spaces = BTreeSet::new();
         for expr in self.expressions().chain(self.prediction.iter().map(|own| &own.value)) {
             expr.walk(&mut |factor| match factor {
-                Factor::Call(call) if *call.atom == atoms::NORM_INF => spaces.extend(call.args[0].shape().vector.clone()),
+                Factor::Call(call) if *call.atom == atoms::NORM_INF => {
+                    spaces.extend(call.args[0].shape().vector.clone())
+                }
                 Factor::Sum(crate::Axis::Coordinate(space), _) => drop(spaces.insert(space.clone())),
                 _ => spaces.extend(factor.shape().coordinate),
             });

@@ -12,18 +12,24 @@ impl Dual {
     /// The coefficient of a variable in a row and the value that makes the row tight, if the row determines it.
     fn solve(&self, row: &Row, variable: &Symbol) -> Option<(Expr, Expr)> {
         let covers = row.multiplier.shape == variable.shape && row.mask == self.origins[&variable.name].mask;
-        let (coefficient, rest) = row.body.linear_in(variable).filter(|(coefficient, _)| covers && coefficient.is_invertible())?;
+        let (coefficient, rest) =
+            row.body.linear_in(variable).filter(|(coefficient, _)| covers && coefficient.is_invertible())?;
         Some((coefficient.clone(), -rest / coefficient))
     }
 
     /// The dual without row `at` and without the variable that it determines.
     fn without(&self, at: usize, variable: &Symbol, rule: &'static str, text: &'static str) -> Option<Dual> {
-        let (coefficient, value) = self.solve(&self.program.rows[at], variable).filter(|_| self.program.variables.len() > 1)?;
+        let (coefficient, value) =
+            self.solve(&self.program.rows[at], variable).filter(|_| self.program.variables.len() > 1)?;
         let mut dual = self.clone();
         let program = &mut dual.program;
         let row = program.rows.remove(at);
-        let slopes = program.rows.iter().map(|own| own.body.gradient(variable, &(-Expr::from(&own.multiplier) * &own.mask), &own.multiplier.shape));
-        let slope: Option<Expr> = slopes.chain([program.cost.gradient(variable, &Expr::one(), &Shape::default())]).sum();
+        let slopes = program
+            .rows
+            .iter()
+            .map(|own| own.body.gradient(variable, &(-Expr::from(&own.multiplier) * &own.mask), &own.multiplier.shape));
+        let slope: Option<Expr> =
+            slopes.chain([program.cost.gradient(variable, &Expr::one(), &Shape::default())]).sum();
         let price = slope?.substitute(variable, &value) / coefficient;
 
         let heir = price.as_symbol().filter(|own| names::is_hidden(&own.name) && own.shape == row.multiplier.shape);
@@ -37,7 +43,12 @@ impl Dual {
         let touched: Vec<_> = program.rows.iter().map(|own| own.body.mentions(&variable.name)).collect();
         program.variables.retain(|own| own != variable);
         program.map(|expr| expr.substitute(variable, &value));
-        let changed = program.rows.iter().zip(touched).filter(|(own, touched)| *touched && own.body.is_variable()).map(|(own, _)| own.shown());
+        let changed = program
+            .rows
+            .iter()
+            .zip(touched)
+            .filter(|(own, touched)| *touched && own.body.is_variable())
+            .map(|(own, _)| own.shown());
         let step = Step::new(rule, text, [&variable.into()]).equating(&variable.into(), &value).yielding(changed);
         program.steps.push(step);
         let still_used = program.cost.is_variable() || program.rows.iter().any(|own| own.body.is_variable());
@@ -58,10 +69,21 @@ impl Dual {
     pub(super) fn eliminate_slack(&mut self) -> Option<()> {
         let program = &self.program;
         let slack = |variable: &Symbol| {
-            let mut rows = program.rows.iter().enumerate().filter(|(_, row)| row.body.mentions(&variable.name) && row.body.as_symbol().is_none());
+            let mut rows = program
+                .rows
+                .iter()
+                .enumerate()
+                .filter(|(_, row)| row.body.mentions(&variable.name) && row.body.as_symbol().is_none());
             let (at, row) = rows.next().filter(|_| rows.next().is_none())?;
             let linear = program.cost.filter(|term| term.mentions(&variable.name)).is_affine();
-            (row.equal && linear).then(|| self.without(at, variable, "Slack", "{} only takes up the slack of one equality, which becomes a bound."))?
+            (row.equal && linear).then(|| {
+                self.without(
+                    at,
+                    variable,
+                    "Slack",
+                    "{} only takes up the slack of one equality, which becomes a bound.",
+                )
+            })?
         };
         *self = self.expendable().iter().find_map(slack)?;
         Some(())
@@ -71,7 +93,10 @@ impl Dual {
     pub(super) fn eliminate_by_equality(&mut self) -> Option<()> {
         let variables = self.expendable();
         let outcomes = |at: usize| -> Vec<Dual> {
-            variables.iter().filter_map(|variable| self.without(at, variable, "Substitution", "An equality determines {}.")).collect()
+            variables
+                .iter()
+                .filter_map(|variable| self.without(at, variable, "Substitution", "An equality determines {}."))
+                .collect()
         };
         let equalities = self.program.rows.iter().enumerate().filter(|(_, row)| row.equal);
         let mut choices = equalities.map(|(at, _)| outcomes(at)).find(|choices| !choices.is_empty())?;
@@ -86,7 +111,11 @@ impl Dual {
     fn couplings(mut self) -> usize {
         self.clean();
         while self.split_opposed_pair().is_some() {}
-        self.program.rows.iter().filter(|row| !row.equal && row.multiplier.shape.sample && row.body.variables().len() > 1).count()
+        self.program
+            .rows
+            .iter()
+            .filter(|row| !row.equal && row.multiplier.shape.sample && row.body.variables().len() > 1)
+            .count()
     }
 
     /// A variable that the cost pushes one way, and that one row holds back, stops at that row.
@@ -103,9 +132,15 @@ impl Dual {
                         stops.push((at, -rest / coefficient));
                     }
                 }
-                let is_first = |(_, own): &&(usize, Expr)| stops.iter().all(|(_, other)| ranges.of(&((own - other) * direction)).low >= 0.0);
-                let (at, _) = stops.iter().find(is_first).filter(|(_, value)| value.is_variable() || stops.len() > 1 || trend != 0)?;
-                let mut dual = self.without(*at, variable, "Monotonicity", "The objective only gains by moving {} to its bound.")?;
+                let is_first = |(_, own): &&(usize, Expr)| {
+                    stops.iter().all(|(_, other)| ranges.of(&((own - other) * direction)).low >= 0.0)
+                };
+                let (at, _) = stops
+                    .iter()
+                    .find(is_first)
+                    .filter(|(_, value)| value.is_variable() || stops.len() > 1 || trend != 0)?;
+                let mut dual =
+                    self.without(*at, variable, "Monotonicity", "The objective only gains by moving {} to its bound.")?;
                 dual.clean();
                 dual.is_convex().then_some(dual)
             })
@@ -116,6 +151,7 @@ impl Dual {
 
     fn is_convex(&self) -> bool {
         let ranges = self.program.ranges();
-        ranges.is(&self.program.cost, Curvature::Convex) && self.program.rows.iter().all(|row| ranges.is(&row.body, Curvature::Concave))
+        ranges.is(&self.program.cost, Curvature::Convex)
+            && self.program.rows.iter().all(|row| ranges.is(&row.body, Curvature::Concave))
     }
 }

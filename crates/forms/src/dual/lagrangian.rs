@@ -33,7 +33,13 @@ pub(super) fn raw_dual(model: &Problem, reserved: &BTreeMap<usize, Name>) -> Res
     let mut program = Program { variables: Vec::new(), cost: Expr::zero(), rows: Vec::new(), ..primal.clone() };
     program.namer.0.extend(reserved.values().cloned());
     let dual = Dual { program, origins: BTreeMap::new() };
-    let mut all = Gathering { dual, primal_ranges: model.ranges(), reserved, gradients: BTreeMap::new(), pending: BTreeMap::new() };
+    let mut all = Gathering {
+        dual,
+        primal_ranges: model.ranges(),
+        reserved,
+        gradients: BTreeMap::new(),
+        pending: BTreeMap::new(),
+    };
     all.constraints(&primal);
     while let Some(call) = all.pending.keys().max_by_key(|call| call.args.iter().map(Expr::depth).max()).cloned() {
         let weight = all.pending.remove(&call).unwrap_or_default();
@@ -58,7 +64,8 @@ impl Gathering<'_> {
         let Dual { program, origins } = &mut self.dual;
         let origin = Origin { order: origins.len(), named: chosen.is_some(), of_atom, mask: mask.clone() };
         let wishes: &[&str] = if of_atom { &["u", "v", "z"] } else { &["chi", "psi", "pi"] };
-        let name = chosen.or_else(|| self.reserved.get(&origin.order).cloned()).unwrap_or_else(|| program.namer.fresh(wishes));
+        let name =
+            chosen.or_else(|| self.reserved.get(&origin.order).cloned()).unwrap_or_else(|| program.namer.fresh(wishes));
         origins.insert(name.clone(), origin);
         program.variables.push(Symbol::variable(name, shape));
         program.variables[program.variables.len() - 1].clone()
@@ -83,7 +90,12 @@ impl Gathering<'_> {
         let (bounds, others): (Vec<_>, Vec<_>) = primal.rows.iter().partition(|row| row.body.as_symbol().is_some());
         for row in others.into_iter().chain(bounds) {
             let Symbol { name, shape, .. } = &row.multiplier;
-            let multiplier = Expr::from(&self.multiplier(Some(name.clone()).filter(|name| !names::is_hidden(name)), shape.clone(), false, &row.mask));
+            let multiplier = Expr::from(&self.multiplier(
+                Some(name.clone()).filter(|name| !names::is_hidden(name)),
+                shape.clone(),
+                false,
+                &row.mask,
+            ));
             let weight = -&multiplier * &row.mask;
             self.add(&row.body, &weight, shape);
             let shown = if shape.vector.is_some() { row.body.clone() } else { atoms::BRACKET.of([&row.body]) };
@@ -93,7 +105,8 @@ impl Gathering<'_> {
         }
         let program = &mut self.dual.program;
         let name = Expr::from(&Symbol::positive(program.namer.fresh(&["L"])));
-        let step = Step::new("Lagrangian", "Each constraint gets a multiplier.", []).equating(&name, &whole.unlabelled());
+        let step =
+            Step::new("Lagrangian", "Each constraint gets a multiplier.", []).equating(&name, &whole.unlabelled());
         program.steps.push(step.yielding(program.rows.iter().map(Row::shown)));
     }
 
@@ -104,7 +117,10 @@ impl Gathering<'_> {
             return Ok(());
         }
         if let Some(expansion) = separate(&factor).filter(|_| *call.atom == atoms::SQUARE) {
-            self.dual.program.steps.push(Step::new("Expansion", "A distance from each sample is written with inner products.", []).equating(&atom, &expansion));
+            self.dual.program.steps.push(
+                Step::new("Expansion", "A distance from each sample is written with inner products.", [])
+                    .equating(&atom, &expansion),
+            );
             self.add(&expansion, weight, &axes);
             return Ok(());
         }
@@ -112,14 +128,28 @@ impl Gathering<'_> {
             return Err(Unavailable(format!("`{atom}` has no conjugate")));
         };
         let (mask, weight) = (weight * curvature.sign()).unmasked();
-        let mut replacement = Replacement { all: self, call, axes, mask, label: call.label.clone(), terms: Expr::zero(), made: Vec::new() };
+        let mut replacement = Replacement {
+            all: self,
+            call,
+            axes,
+            mask,
+            label: call.label.clone(),
+            terms: Expr::zero(),
+            made: Vec::new(),
+        };
         conjugate(&mut replacement, &weight, &call.args);
         let Replacement { terms, made, .. } = replacement;
         if made.iter().any(|own| own.shape.sample && own.shape.space().is_some()) {
-            return Err(Unavailable(format!("the multiplier of `{atom}` is a vector for each sample, which the language cannot declare")));
+            return Err(Unavailable(format!(
+                "the multiplier of `{atom}` is a vector for each sample, which the language cannot declare"
+            )));
         }
         let program = &mut self.dual.program;
-        let step = Step::new("Conjugate", "{} is the maximum of {} over the new multipliers.", [&(weight * atom * curvature.sign()), &terms.unlabelled()]);
+        let step = Step::new(
+            "Conjugate",
+            "{} is the maximum of {} over the new multipliers.",
+            [&(weight * atom * curvature.sign()), &terms.unlabelled()],
+        );
         program.steps.push(step.yielding(program.rows[rows..].iter().map(Row::shown)));
         Ok(())
     }
@@ -128,8 +158,15 @@ impl Gathering<'_> {
         let program = &mut self.dual.program;
         for variable in variables {
             let Some(symbol) = variable.as_symbol() else { continue };
-            let row = Row { multiplier: symbol.clone(), ..Row::new(symbol.name.clone(), self.gradients.remove(&symbol.name).unwrap_or_default(), true) };
-            let step = Step::new("Stationarity", "The Lagrangian is linear in {}, so it is bounded below only if:", [&variable]);
+            let row = Row {
+                multiplier: symbol.clone(),
+                ..Row::new(symbol.name.clone(), self.gradients.remove(&symbol.name).unwrap_or_default(), true)
+            };
+            let step = Step::new(
+                "Stationarity",
+                "The Lagrangian is linear in {}, so it is bounded below only if:",
+                [&variable],
+            );
             program.steps.push(step.yielding([row.shown()]));
             program.rows.push(row);
         }
@@ -168,7 +205,8 @@ impl Builder for Replacement<'_, '_> {
 impl Lagrangian for Replacement<'_, '_> {
     fn pair(&mut self, slope: Expr, argument: &Expr) {
         // An atom that falls on one side and rises on the other is used on one side only, so its slope has one sign.
-        let two_sided = self.call.atom.monotone_in(0) == Monotone::WithSign || [&atoms::NORM, &atoms::OVER].contains(&self.call.atom);
+        let two_sided = self.call.atom.monotone_in(0) == Monotone::WithSign
+            || [&atoms::NORM, &atoms::OVER].contains(&self.call.atom);
         if let Some(bend) = self.all.primal_ranges.bend(argument).filter(|_| two_sided && !argument.is_affine()) {
             let (content, rest) = slope.factored();
             self.require(rest * bend.sign() * if content.leads_with_minus() { -1 } else { 1 });

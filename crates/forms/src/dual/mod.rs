@@ -35,12 +35,15 @@ struct Dual {
 /// Derives the dual of a model.
 pub fn derive(model: &Problem) -> Result<Pass, Unavailable> {
     if model.ratio().is_some() {
-        return Err(Unavailable("the objective is a ratio, which is not convex; `--form transformed` is its convex equivalent".into()));
+        return Err(Unavailable(
+            "the objective is a ratio, which is not convex; `--form transformed` is its convex equivalent".into(),
+        ));
     }
     let simplified = |names: &BTreeMap<usize, Name>| lagrangian::raw_dual(model, names).map(Dual::simplified);
     // The first run shows which multipliers last. They get the familiar names, and the second run uses them.
     let (mut dual, mut namer) = (simplified(&BTreeMap::new())?, Namer(model.names()));
-    let unnamed = dual.program.variables.iter().map(|own| (own, &dual.origins[&own.name])).filter(|(_, origin)| !origin.named);
+    let unnamed =
+        dual.program.variables.iter().map(|own| (own, &dual.origins[&own.name])).filter(|(_, origin)| !origin.named);
     let names: BTreeMap<_, _> = unnamed
         .map(|(variable, origin)| {
             let wishes: &[&str] = match (variable.shape.sample, variable.shape.space()) {

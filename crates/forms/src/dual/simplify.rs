@@ -42,17 +42,29 @@ impl Dual {
         let mut kept = vec![true; bounds.len()];
         for (at, row) in program.rows.iter().enumerate().rev() {
             let is_tighter = |other: usize| match (&bounds[other], &bounds[at]) {
-                _ if other == at || !kept[other] || !(program.rows[other].mask.is_one() || program.rows[other].mask == row.mask) => false,
-                (Some((first, side, tight)), Some((second, own_side, loose))) => first == second && side == own_side && ranges.of(&((tight - loose) * *side)).low >= 0.0,
+                _ if other == at
+                    || !kept[other]
+                    || !(program.rows[other].mask.is_one() || program.rows[other].mask == row.mask) =>
+                {
+                    false
+                }
+                (Some((first, side, tight)), Some((second, own_side, loose))) => {
+                    first == second && side == own_side && ranges.of(&((tight - loose) * *side)).low >= 0.0
+                }
                 _ => false,
             };
             kept[at] = !(bounds[at].is_none() && is_evident(row, &ranges) || (0..bounds.len()).any(is_tighter));
         }
         let mut keep = kept.into_iter();
-        let dropped: Vec<_> = program.rows.extract_if(.., |_| keep.next() == Some(false)).map(|row| (row.multiplier, Expr::zero())).collect();
+        let dropped: Vec<_> = program
+            .rows
+            .extract_if(.., |_| keep.next() == Some(false))
+            .map(|row| (row.multiplier, Expr::zero()))
+            .collect();
         program.way_back.undo(dropped);
 
-        let is_used = |name: &str| program.cost.mentions(name) || program.rows.iter().any(|row| row.body.mentions(name));
+        let is_used =
+            |name: &str| program.cost.mentions(name) || program.rows.iter().any(|row| row.body.mentions(name));
         let (used, unused): (Vec<_>, Vec<_>) = program.variables.iter().cloned().partition(|own| is_used(&own.name));
         program.variables = used;
         program.way_back.undo(unused.into_iter().map(|own| (own, Expr::zero())));

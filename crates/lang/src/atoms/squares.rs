@@ -87,6 +87,7 @@ fn summed(whole: &Expr, axis: &Axis, inner: &Expr, weight: Expr) -> Option<Vec<S
         // The weight has its own index over this axis, so it cannot move under the sum.
         return Some(vec![Square { weight, base: NORM.of([whole]), summed: Shape::default() }]);
     }
-    let widen = |own: Square| Square { weight: &weight * own.weight, summed: own.summed.join(&Shape::along(axis)), ..own };
+    let widen =
+        |own: Square| Square { weight: &weight * own.weight, summed: own.summed.join(&Shape::along(axis)), ..own };
     Some(squares.into_iter().map(widen).collect())
 }

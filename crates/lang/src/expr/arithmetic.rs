@@ -39,12 +39,16 @@ fn normal_term(product: Monomial, mut coefficient: Rational) -> Expr {
                 continue;
             }
             Factor::Group(inner) => {
-                if let Some((number, whole)) = inner.as_number().filter(Signed::is_positive).zip(exponent.floor().to_i32()) {
+                if let Some((number, whole)) =
+                    inner.as_number().filter(Signed::is_positive).zip(exponent.floor().to_i32())
+                {
                     coefficient *= number.pow(whole);
                     exponent = exponent.clone() - exponent.floor();
                 }
             }
-            _ if factor.is_label() && exponent.is_integer() => exponent = exponent.abs() % Rational::from_integer(2.into()),
+            _ if factor.is_label() && exponent.is_integer() => {
+                exponent = exponent.abs() % Rational::from_integer(2.into())
+            }
             _ => {}
         }
         if !exponent.is_zero() {
@@ -70,7 +74,9 @@ fn multiply(left: &Expr, right: &Expr) -> Expr {
 fn divide(top: &Expr, bottom: &Expr) -> Expr {
     match bottom.as_term() {
         // The inverse stays out of normal form, so that a group in it cancels before it could open.
-        Some((monomial, number)) => top * Expr::term(monomial.iter().map(|(factor, p)| (factor.clone(), -p)).collect(), number.recip()),
+        Some((monomial, number)) => {
+            top * Expr::term(monomial.iter().map(|(factor, p)| (factor.clone(), -p)).collect(), number.recip())
+        }
         None => top.multiple_of(bottom).unwrap_or_else(|| top * bottom.powi(-1)),
     }
 }
@@ -81,22 +87,28 @@ fn number_power(number: &Rational, exponent: &Rational) -> Expr {
         let base = Rational::new(number.numer().nth_root(root), number.denom().nth_root(root));
         (base.pow(root as i32) == *number).then(|| base.pow(power))
     });
-    let (base, exponent) = if number.numer().is_one() { (number.recip(), -exponent) } else { (number.clone(), exponent.clone()) };
-    exact.map_or_else(|| normal_term(Monomial::from([(Factor::Group(base.into()), exponent)]), Rational::one()), Expr::from)
+    let (base, exponent) =
+        if number.numer().is_one() { (number.recip(), -exponent) } else { (number.clone(), exponent.clone()) };
+    exact.map_or_else(
+        || normal_term(Monomial::from([(Factor::Group(base.into()), exponent)]), Rational::one()),
+        Expr::from,
+    )
 }
 
 impl Expr {
     /// An algebraic power. Convexity rules see only atoms, so models take powers of variables through those.
     pub fn pow(&self, exponent: &Rational) -> Expr {
-        let whole = |base: Expr| normal_term(Monomial::from([(Factor::Group(base), exponent.clone())]), Rational::one());
-        let raised = |monomial: &Monomial| monomial.iter().map(|(factor, own)| (factor.clone(), own * exponent)).collect();
+        let whole =
+            |base: Expr| normal_term(Monomial::from([(Factor::Group(base), exponent.clone())]), Rational::one());
+        let raised =
+            |monomial: &Monomial| monomial.iter().map(|(factor, own)| (factor.clone(), own * exponent)).collect();
         match (self.as_term(), exponent.to_i32().filter(|_| exponent.is_integer())) {
             _ if self.is_zero() && exponent.is_positive() => Expr::zero(),
             (Some((monomial, number)), Some(power)) => normal_term(raised(monomial), number.pow(power)),
             (Some((monomial, number)), None) => {
                 let (positive, rest) = monomial.clone().into_iter().partition(|(factor, _)| {
- factor.is_positive() || matches!(factor, Factor::Call(call) if *call.atom == crate::atoms::NORM)
-});
+                    factor.is_positive() || matches!(factor, Factor::Call(call) if *call.atom == crate::atoms::NORM)
+                });
                 let rest = Expr::term(rest, number.signum());
                 let rest = if rest.is_one() { rest } else { whole(rest) };
                 normal_term(raised(&positive), Rational::one()) * number_power(&number.abs(), exponent) * rest
@@ -145,14 +157,16 @@ impl Expr {
 
     /// The constant term that all variable terms share (all terms, in a constant), carrying the first one's number.
     pub fn content(&self) -> Expr {
-        let mut terms = self.terms().filter(|(monomial, _)| !self.is_variable() || monomial.keys().any(Factor::is_variable));
+        let mut terms =
+            self.terms().filter(|(monomial, _)| !self.is_variable() || monomial.keys().any(Factor::is_variable));
         let Some((first, number)) = terms.next() else { return Expr::one() };
         let mut common = first.clone();
         common.retain(|factor, _| !factor.is_variable() && factor.shape().vector.is_none());
         for (monomial, _) in terms {
             common.retain(|factor, exponent| {
                 let own = monomial.get(factor).filter(|own| own.is_positive() == exponent.is_positive());
-                own.inspect(|own| *exponent = std::cmp::min_by_key(exponent.clone(), (*own).clone(), Signed::abs)).is_some()
+                own.inspect(|own| *exponent = std::cmp::min_by_key(exponent.clone(), (*own).clone(), Signed::abs))
+                    .is_some()
             });
         }
         Expr::term(common, number.clone())

@@ -43,7 +43,9 @@ impl Expr {
     pub fn gradient(&self, variable: &Symbol, weight: &Expr, axes: &Shape) -> Option<Expr> {
         let mut pieces = Vec::new();
         self.filter(|term| term.mentions(&variable.name)).distribute(weight, axes, &mut |leaf, weight| match leaf {
-            Leaf::Variable(symbol) if symbol.name == variable.name => pieces.push((symbol == variable).then_some(weight)),
+            Leaf::Variable(symbol) if symbol.name == variable.name => {
+                pieces.push((symbol == variable).then_some(weight))
+            }
             Leaf::Call(call) => {
                 let axes = Factor::Call(call.clone()).shape();
                 for (k, arg) in call.args.iter().enumerate().filter(|(_, arg)| arg.mentions(&variable.name)) {
@@ -60,7 +62,9 @@ impl Expr {
     /// The `c[i]` of a vector that is `Σ c[i] · x[i]`, where each `c[i]` depends on no other sample's unknowns.
     pub fn expansion(&self) -> Option<Expr> {
         let each = |(sum, outside): (Expr, Expr)| match sum.as_factor()? {
-            Factor::Sum(_, inner) if !outside.is_variable() && outside.shape().is_scalar() => Some(inner.keep(|factor| !matches!(factor, Factor::Point(_))) * outside),
+            Factor::Sum(_, inner) if !outside.is_variable() && outside.shape().is_scalar() => {
+                Some(inner.keep(|factor| !matches!(factor, Factor::Point(_))) * outside)
+            }
             _ => None,
         };
         self.collect(|factor| factor.shape().vector.is_some()).into_iter().map(each).sum()

@@ -10,7 +10,8 @@ impl Expr {
     pub fn collect(&self, chosen: impl Fn(&Factor) -> bool) -> BTreeMap<Expr, Expr> {
         let mut groups: BTreeMap<Expr, Vec<Expr>> = BTreeMap::new();
         for (monomial, number) in self.terms() {
-            let (key, rest): (Monomial, Monomial) = monomial.clone().into_iter().partition(|(factor, _)| chosen(factor));
+            let (key, rest): (Monomial, Monomial) =
+                monomial.clone().into_iter().partition(|(factor, _)| chosen(factor));
             groups.entry(Expr::term(key, Rational::one())).or_default().push(Expr::term(rest, number.clone()));
         }
         groups.into_iter().map(|(key, parts)| (key, parts.into_iter().sum())).collect()
@@ -105,7 +106,9 @@ impl Expr {
         }
         self.rewrite(&mut |factor| match factor {
             Factor::Symbol(own) if own.name == symbol.name && own.shape == symbol.shape => Some(value.clone()),
-            Factor::Symbol(own) if own.name == symbol.name && own.shape.coordinate.is_some() => Some(value.coordinate()),
+            Factor::Symbol(own) if own.name == symbol.name && own.shape.coordinate.is_some() => {
+                Some(value.coordinate())
+            }
             _ => None,
         })
     }

@@ -16,8 +16,9 @@ impl Lowerer<'_> {
         let wanted = Curvature::Convex.times(problem.sense.sign());
         match problem.ratio() {
             Some((top, bottom)) if !blame.ranges.is(&top, wanted) || blame.ranges.bend(&bottom).is_none() => {
-                return Err(Diagnostic::new(&objective.span, "this ratio is not a convex fractional program")
-                    .help(format!("to {} N / D, N must be {}, and D convex or concave", problem.sense.word(), wanted.word())));
+                return Err(Diagnostic::new(&objective.span, "this ratio is not a convex fractional program").help(
+                    format!("to {} N / D, N must be {}, and D convex or concave", problem.sense.word(), wanted.word()),
+                ));
             }
             None if !blame.ranges.is(&problem.objective, wanted) => {
                 return Err(blame.find(objective, wanted, &format!("a {}d objective", problem.sense.word())));
@@ -35,7 +36,8 @@ impl Lowerer<'_> {
                 });
             }
             if !blame.ranges.is(&body, Curvature::Concave) {
-                let (small, large) = if constraint.relation == Relation::AtMost { (left, *right) } else { (*right, left) };
+                let (small, large) =
+                    if constraint.relation == Relation::AtMost { (left, *right) } else { (*right, left) };
                 return Err(match blame.holds(small, Curvature::Convex) {
                     true => blame.find(large, Curvature::Concave, "the larger side of an inequality"),
                     false => blame.find(small, Curvature::Convex, "the smaller side of an inequality"),
@@ -58,12 +60,18 @@ fn remedy(expr: &Expr) -> Option<&'static str> {
         _ if is(&atoms::LOG) && calls(expr, &atoms::EXP) => {
             "log(1 + exp(e)) is `logistic(e)`; for a log of a sum, minimise t with `sum(i, exp(e[i] - t)) <= 1`"
         }
-        _ if outer.is_none() && calls(expr, &atoms::LOG) => "e log e is `-entropy(e)`, and a log(a/b) is `relentropy(a, b)`",
+        _ if outer.is_none() && calls(expr, &atoms::LOG) => {
+            "e log e is `-entropy(e)`, and a log(a/b) is `relentropy(a, b)`"
+        }
         _ if is(&atoms::NEGATIVE_POWER) && (calls(expr, &atoms::NORM) || calls(expr, &atoms::SQUARE)) => {
             "to make the margin 1 / norm(w) large, minimise `sqnorm(w)` or bound it: `norm(w) <= 1`"
         }
-        _ if is(&atoms::RATIO) => "a ratio of unknowns must be the whole objective, or `sqnorm(v) / t`; in a constraint, multiply by the denominator",
-        _ if is(&atoms::MIN) && calls(expr, &atoms::POS) => "a capped loss is not convex; `huber(e, m)` is the nearest one that is",
+        _ if is(&atoms::RATIO) => {
+            "a ratio of unknowns must be the whole objective, or `sqnorm(v) / t`; in a constraint, multiply by the denominator"
+        }
+        _ if is(&atoms::MIN) && calls(expr, &atoms::POS) => {
+            "a capped loss is not convex; `huber(e, m)` is the nearest one that is"
+        }
         _ => return None,
     })
 }
@@ -93,11 +101,13 @@ impl<'a> Blame<'a, '_> {
             },
             Kind::Total(_, _, body) => Some((body, wanted)),
             Kind::Sum(terms) => {
-                let signed = terms.iter().map(|(subtracted, term)| (term, wanted.times(if *subtracted { -1 } else { 1 })));
+                let signed =
+                    terms.iter().map(|(subtracted, term)| (term, wanted.times(if *subtracted { -1 } else { 1 })));
                 signed.into_iter().find(|(term, wanted)| !self.holds(term, *wanted))
             }
             Kind::Product(factors) => {
-                let (unknown, known): (Vec<_>, Vec<_>) = factors.iter().partition(|(_, own)| self.expr(own).is_variable());
+                let (unknown, known): (Vec<_>, Vec<_>) =
+                    factors.iter().partition(|(_, own)| self.expr(own).is_variable());
                 let sign: Option<i64> = known.iter().map(|(_, own)| self.ranges.of(&self.expr(own)).sign()).product();
                 match (&unknown[..], sign) {
                     ([(false, only)], Some(sign)) => Some((only, wanted.times(sign))),
@@ -141,7 +151,9 @@ impl<'a> Blame<'a, '_> {
     fn describe_argument(&self, call: &Call) -> (String, String) {
         let own = call.atom.curvature.unwrap_or(Curvature::Convex);
         let needs = |k| self.ranges.direction(call, k).map(|sign| own.times(sign));
-        let fails = |k: &usize| !call.args[*k].is_affine() && needs(*k).is_none_or(|wanted| !self.ranges.is(&call.args[*k], wanted));
+        let fails = |k: &usize| {
+            !call.args[*k].is_affine() && needs(*k).is_none_or(|wanted| !self.ranges.is(&call.args[*k], wanted))
+        };
         let k = (0..call.args.len()).find(fails).unwrap_or(0);
         let found = self.ranges.bend(&call.args[k]).map_or("not", Curvature::word);
         let name = call.atom.name.rsplit(' ').next().unwrap_or_default();

@@ -7,7 +7,8 @@ use crate::syntax::{Kind, Label, Node, Span, Word};
 use crate::{Axis, Curvature, Diagnostic, Expr, Factor, Name};
 
 /// The functions that are not a single atom, with their numbers of arguments.
-const BUILT_IN: [(&str, usize); 7] = [("dot", 2), ("sqnorm", 1), ("norm", 1), ("norm1", 1), ("norminf", 1), ("sqrt", 1), ("dim", 1)];
+const BUILT_IN: [(&str, usize); 7] =
+    [("dot", 2), ("sqnorm", 1), ("norm", 1), ("norm1", 1), ("norminf", 1), ("sqrt", 1), ("dim", 1)];
 
 /// Names from other languages, with ours.
 const ELSEWHERE: [(&str, &str); 10] = [
@@ -29,10 +30,13 @@ fn unknown_function(name: &Word) -> Diagnostic {
             .help("it is not convex; the hinge `pos(1 - y[i] * f[i])` is the usual stand-in for an error count");
     }
     let diagnostic = Diagnostic::new(&name.span, format!("unknown function `{}`", name.text));
-    let known: Vec<_> = atoms::NAMED.iter().map(|atom| atom.name).chain(BUILT_IN.map(|own| own.0)).chain(["sum"]).collect();
+    let known: Vec<_> =
+        atoms::NAMED.iter().map(|atom| atom.name).chain(BUILT_IN.map(|own| own.0)).chain(["sum"]).collect();
     match ELSEWHERE.iter().find(|own| own.0 == &*name.text) {
         Some((_, ours)) => diagnostic.help(format!("write `{ours}`")),
-        None => diagnostic.suggest(&name.text, known.iter().copied(), &format!("the functions are {}", known.join(", "))),
+        None => {
+            diagnostic.suggest(&name.text, known.iter().copied(), &format!("the functions are {}", known.join(", ")))
+        }
     }
 }
 
@@ -44,8 +48,15 @@ impl Lowerer<'_> {
         let variadic = atom.is_some_and(|atom| atom.variadic);
         if args.len() < wanted || args.len() > wanted && !variadic {
             let (more, plural) = (if variadic { " or more" } else { "" }, if wanted == 1 { "" } else { "s" });
-            let diagnostic = Diagnostic::new(span, format!("`{}` takes {wanted}{more} argument{plural}, not {}", name.text, args.len()));
-            return Err(if variadic { diagnostic.help("for the largest over the samples, declare `var t` and require `t >= e[i]`") } else { diagnostic });
+            let diagnostic = Diagnostic::new(
+                span,
+                format!("`{}` takes {wanted}{more} argument{plural}, not {}", name.text, args.len()),
+            );
+            return Err(if variadic {
+                diagnostic.help("for the largest over the samples, declare `var t` and require `t >= e[i]`")
+            } else {
+                diagnostic
+            });
         }
         let value = match atom {
             Some(atom) => self.atom(atom, args)?,
@@ -56,7 +67,8 @@ impl Lowerer<'_> {
 
     fn labelled(&self, value: Value, label: &Label) -> Checked<Value> {
         if let Some(index) = label.index.as_ref().filter(|own| value.indices().all(|free| free.text != own.text)) {
-            return Err(Diagnostic::new(&index.span, format!("`{}` is not free in this atom", index.text)).help("a label takes the atom's free index, or none"));
+            return Err(Diagnostic::new(&index.span, format!("`{}` is not free in this atom", index.text))
+                .help("a label takes the atom's free index, or none"));
         }
         self.labels.borrow_mut().push(label.name.clone());
         let name = Some(label.name.text.clone());
@@ -74,11 +86,15 @@ impl Lowerer<'_> {
             if let Monotone::Fixed(low, high) = atom.monotone_in(k) {
                 let range = self.problem.ranges().of(&arg.expr);
                 if arg.expr.is_variable() || !arg.expr.shape().is_scalar() || range.low < low || range.high > high {
-                    return Err(Diagnostic::new(&node.span, format!("this argument of `{}` must be a constant from {low} to {high}", atom.name))
-                        .help("use a number, or a parameter whose range lies within those ends"));
+                    return Err(Diagnostic::new(
+                        &node.span,
+                        format!("this argument of `{}` must be a constant from {low} to {high}", atom.name),
+                    )
+                    .help("use a number, or a parameter whose range lies within those ends"));
                 }
             }
-            all = all.with(&arg, if all.expr.shape().coordinate.is_some() { all.expr.clone() } else { arg.expr.clone() })?;
+            all = all
+                .with(&arg, if all.expr.shape().coordinate.is_some() { all.expr.clone() } else { arg.expr.clone() })?;
             args.push(arg.expr);
         }
         Ok(Value { expr: atom.labelled(args, None), ..all })
@@ -101,7 +117,9 @@ impl Lowerer<'_> {
                 self.space(&Word { text: text.clone(), span: args[0].span.clone() })?;
                 return Ok(Expr::one().sum(&Axis::Coordinate(text.clone())).into());
             }
-            ("dim", _) => return Err(Diagnostic::new(span, "`dim` takes the name of a `features` input").help("write `dim(x)`")),
+            ("dim", _) => {
+                return Err(Diagnostic::new(span, "`dim` takes the name of a `features` input").help("write `dim(x)`"));
+            }
             _ => {}
         }
         let (first, space) = self.vector(&args[0], &name.text)?;
@@ -110,13 +128,17 @@ impl Lowerer<'_> {
                 let second = self.vector(&args[1], "dot")?.0;
                 self.check_addable(&first.expr, &second.expr, span)?;
                 check_product(&first.expr, &second.expr, span)?;
-                return first.with(&second, as_square(&first.expr, &second.expr).unwrap_or_else(|| first.expr.dot(&second.expr)));
+                return first.with(
+                    &second,
+                    as_square(&first.expr, &second.expr).unwrap_or_else(|| first.expr.dot(&second.expr)),
+                );
             }
             (_, None) => Expr::zero(),
             ("sqnorm", _) => atoms::square(&first.expr),
             ("norm", _) => atoms::norm(&atoms::square(&first.expr)),
             _ if first.coordinate.is_some() => {
-                return Err(Diagnostic::new(span, "a coordinate index is free inside a norm over the coordinates").help("close it with `sum`"));
+                return Err(Diagnostic::new(span, "a coordinate index is free inside a norm over the coordinates")
+                    .help("close it with `sum`"));
             }
             ("norm1", Some(space)) => atoms::ABS.of([&first.expr.coordinate()]).sum(&Axis::Coordinate(space)),
             _ => atoms::NORM_INF.of([&first.expr]),
@@ -136,13 +158,17 @@ impl Lowerer<'_> {
             Some(1.0) => e.clone(),
             _ if !e.is_variable() || p.is_variable() => atoms::CONSTANT_POWER.of([e, p]),
             Some(0.5) if Squares::of(e).is_some() => atoms::norm(e),
-            Some(even) if even > 2.0 && even % 2.0 == 0.0 && ranges.of(e).low < 0.0 => atoms::CONVEX_POWER.of([&atoms::square(e), &(p / 2)]),
+            Some(even) if even > 2.0 && even % 2.0 == 0.0 && ranges.of(e).low < 0.0 => {
+                atoms::CONVEX_POWER.of([&atoms::square(e), &(p / 2)])
+            }
             _ if range.low >= 1.0 && p.shape().is_scalar() => atoms::CONVEX_POWER.of([e, p]),
             _ if range.high <= 0.0 && p.shape().is_scalar() => atoms::NEGATIVE_POWER.of([e, p]),
             _ if range.low >= 0.0 && range.high <= 1.0 && p.shape().is_scalar() => atoms::CONCAVE_POWER.of([e, p]),
             _ => {
                 return Err(Diagnostic::new(span, "whether this power is convex depends on the value of the exponent")
-                    .help("give the parameter a range on one side of 0 and of 1, such as `param p = 1.5 in (1, inf)`"));
+                    .help(
+                        "give the parameter a range on one side of 0 and of 1, such as `param p = 1.5 in (1, inf)`",
+                    ));
             }
         };
         value.with(exponent, expr)
@@ -152,12 +178,19 @@ impl Lowerer<'_> {
     pub(super) fn quotient(&self, top: &Expr, bottom: &Expr) -> Expr {
         let ranges = self.problem.ranges();
         let ((scale, squares), (size, rest)) = (top.factored(), bottom.factored());
-        let power = rest.as_call().filter(|call| call.args[0].shape().vector.is_none() && ranges.of(&call.args[0]).low >= 0.0);
+        let power =
+            rest.as_call().filter(|call| call.args[0].shape().vector.is_none() && ranges.of(&call.args[0]).low >= 0.0);
         match power {
-            Some(call) if !top.is_variable() && *call.atom == atoms::SQUARE => top / size * atoms::NEGATIVE_POWER.of([&call.args[0], &Expr::from(-2)]),
-            Some(call) if !top.is_variable() && *call.atom == atoms::CONVEX_POWER => top / size * atoms::NEGATIVE_POWER.of([&call.args[0], &-&call.args[1]]),
+            Some(call) if !top.is_variable() && *call.atom == atoms::SQUARE => {
+                top / size * atoms::NEGATIVE_POWER.of([&call.args[0], &Expr::from(-2)])
+            }
+            Some(call) if !top.is_variable() && *call.atom == atoms::CONVEX_POWER => {
+                top / size * atoms::NEGATIVE_POWER.of([&call.args[0], &-&call.args[1]])
+            }
             _ if !top.is_variable() => top * atoms::NEGATIVE_POWER.of([bottom, &Expr::from(-1)]),
-            _ if Squares::of(&squares).is_some() && ranges.is(bottom, Curvature::Concave) => scale * atoms::over(&squares, bottom),
+            _ if Squares::of(&squares).is_some() && ranges.is(bottom, Curvature::Concave) => {
+                scale * atoms::over(&squares, bottom)
+            }
             _ => atoms::RATIO.of([top, bottom]),
         }
     }

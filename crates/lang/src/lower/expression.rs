@@ -31,14 +31,17 @@ impl Value {
     /// `expr`, which is made of this value and another, with the indices of both.
     pub fn with(&self, other: &Value, expr: Expr) -> Checked<Value> {
         let merge = |first: &Option<Word>, second: &Option<Word>, what: &str, help: &str| match (first, second) {
-            (Some(first), Some(second)) if first.text != second.text => {
-                Err(Diagnostic::new(&second.span, format!("two {what} indices, `{}` and `{}`, meet in one term", first.text, second.text)).help(help))
-            }
+            (Some(first), Some(second)) if first.text != second.text => Err(Diagnostic::new(
+                &second.span,
+                format!("two {what} indices, `{}` and `{}`, meet in one term", first.text, second.text),
+            )
+            .help(help)),
             _ => Ok(first.clone().or(second.clone())),
         };
         let help = "pairs of samples are not supported; a kernel expansion is `dot(sum(k, a[k] * x[k]), x[i])`";
         let sample = merge(&self.sample, &other.sample, "sample", help)?;
-        let coordinate = merge(&self.coordinate, &other.coordinate, "coordinate", "use one index, or close one with `sum`")?;
+        let coordinate =
+            merge(&self.coordinate, &other.coordinate, "coordinate", "use one index, or close one with `sum`")?;
         let spaces = self.expr.shape().coordinate.as_ref().zip(other.expr.shape().coordinate.as_ref());
         match (&sample, &coordinate) {
             (Some(first), Some(second)) if first.text == second.text => {
@@ -55,8 +58,11 @@ impl Value {
 }
 
 pub fn too_large(span: &Span) -> Diagnostic {
-    Diagnostic::new(span, format!("written out, this has more than {MAX_SIZE} symbols or nests more than {MAX_DEPTH} deep"))
-        .help("make a repeated part a variable, and tie it down with a constraint")
+    Diagnostic::new(
+        span,
+        format!("written out, this has more than {MAX_SIZE} symbols or nests more than {MAX_DEPTH} deep"),
+    )
+    .help("make a repeated part a variable, and tie it down with a constraint")
 }
 
 /// Refuses a product before it is multiplied out beyond the limit.
@@ -78,7 +84,11 @@ impl Lowerer<'_> {
             Kind::Total(index, conditions, body) => self.total(index, conditions, body)?,
             Kind::Test(test) => self.conditions(std::slice::from_ref(test))?,
         };
-        if value.expr.size() > MAX_SIZE || value.expr.depth() > MAX_DEPTH { Err(too_large(&node.span)) } else { Ok(value) }
+        if value.expr.size() > MAX_SIZE || value.expr.depth() > MAX_DEPTH {
+            Err(too_large(&node.span))
+        } else {
+            Ok(value)
+        }
     }
 
     pub(super) fn number(&self, node: &Node) -> Checked<Value> {
@@ -100,10 +110,13 @@ impl Lowerer<'_> {
             return Err(Diagnostic::new(span, format!("unknown name `{name}`")).suggest(name, declared, advice));
         };
         let Some(expr) = binding.expr.clone() else {
-            return Err(Diagnostic::new(span, format!("`{name}` names a multiplier")).help("a multiplier belongs to the dual; declare a variable with `var`"));
+            return Err(Diagnostic::new(span, format!("`{name}` names a multiplier"))
+                .help("a multiplier belongs to the dual; declare a variable with `var`"));
         };
         match (index.cloned(), binding.indexed) {
-            (None, true) => Err(Diagnostic::new(span, format!("`{name}` needs an index")).help(format!("write `{name}[i]`"))),
+            (None, true) => {
+                Err(Diagnostic::new(span, format!("`{name}` needs an index")).help(format!("write `{name}[i]`")))
+            }
             (coordinate, _) if expr.shape().coordinate.is_some() => Ok(Value { expr, sample: None, coordinate }),
             (sample, _) => Ok(Value { expr, sample, coordinate: None }),
         }
@@ -113,12 +126,15 @@ impl Lowerer<'_> {
         if !self.scope.contains_key(&index.text) && &*index.text != "n" {
             return Ok(());
         }
-        Err(Diagnostic::new(&index.span, format!("`{}` is declared, so it cannot be an index", index.text)).help("use an undeclared name, such as `i` or `j`"))
+        Err(Diagnostic::new(&index.span, format!("`{}` is declared, so it cannot be an index", index.text))
+            .help("use an undeclared name, such as `i` or `j`"))
     }
 
     fn indexed(&self, base: &Node, index: &Word) -> Checked<Value> {
         self.check_index(index)?;
-        if let Kind::Name(name) = &base.kind && self.scope.get(name).is_some_and(|binding| binding.indexed) {
+        if let Kind::Name(name) = &base.kind
+            && self.scope.get(name).is_some_and(|binding| binding.indexed)
+        {
             return self.named(name, &base.span, Some(index));
         }
         let vector = self.value(base)?;
@@ -133,9 +149,12 @@ impl Lowerer<'_> {
     pub(super) fn check_addable(&self, left: &Expr, right: &Expr, span: &Span) -> Checked<()> {
         match (&left.shape().vector, &right.shape().vector) {
             (first, second) if first == second || left.is_zero() || right.is_zero() => Ok(()),
-            (Some(first), Some(second)) => Err(Diagnostic::new(span, format!("this mixes vectors of space({first}) and space({second})"))
-                .help(format!("a vector that meets `{second}[i]` is declared `in space({second})`"))),
-            _ => Err(Diagnostic::new(span, "this mixes a vector and a number").help("make a number of the vector with `dot(u, v)` or `norm(v)`")),
+            (Some(first), Some(second)) => {
+                Err(Diagnostic::new(span, format!("this mixes vectors of space({first}) and space({second})"))
+                    .help(format!("a vector that meets `{second}[i]` is declared `in space({second})`")))
+            }
+            _ => Err(Diagnostic::new(span, "this mixes a vector and a number")
+                .help("make a number of the vector with `dot(u, v)` or `norm(v)`")),
         }
     }
 
@@ -167,7 +186,9 @@ impl Lowerer<'_> {
                 (true, false) if right.is_variable() => self.quotient(left, right),
                 (true, _) => left / right,
                 (false, true) if right.shape().vector.is_some() => {
-                    return Err(Diagnostic::new(&span, "two vectors are multiplied").help("their inner product is `dot(u, v)`"));
+                    return Err(
+                        Diagnostic::new(&span, "two vectors are multiplied").help("their inner product is `dot(u, v)`")
+                    );
                 }
                 (false, _) => as_square(left, right).unwrap_or_else(|| left * right),
             };
@@ -182,7 +203,8 @@ impl Lowerer<'_> {
                 return Err(Diagnostic::new(&test.span, "a condition compares data and parameters, not unknowns")
                     .help("to pay only for the positive part of an expression, use `pos(e)`"));
             }
-            let indicator = left.with(&right, Expr::indicator(left.expr.clone(), test.comparison, right.expr.clone()))?;
+            let indicator =
+                left.with(&right, Expr::indicator(left.expr.clone(), test.comparison, right.expr.clone()))?;
             all.with(&indicator, &all.expr * &indicator.expr)
         })
     }
@@ -195,11 +217,19 @@ impl Lowerer<'_> {
         let expr = match (value.coordinate.take_if(is_summed), value.expr.shape().coordinate.clone()) {
             (Some(_), Some(space)) => value.expr.sum(&Axis::Coordinate(space)),
             (Some(_), None) if value.expr.is_zero() => Expr::zero(),
-            (Some(used), None) => return Err(Diagnostic::new(&used.span, "the coordinates cancel in this sum").help("the number of coordinates is `dim(x)`")),
+            (Some(used), None) => {
+                return Err(Diagnostic::new(&used.span, "the coordinates cancel in this sum")
+                    .help("the number of coordinates is `dim(x)`"));
+            }
             _ if value.sample.take_if(is_summed).is_some() => value.expr.sum(&Axis::Sample),
             _ => match &value.sample {
-                Some(free) => return Err(Diagnostic::new(&free.span, format!("this sum runs over `{}`, but its terms use `{}`", index.text, free.text))
-                    .help("use the same index in both places")),
+                Some(free) => {
+                    return Err(Diagnostic::new(
+                        &free.span,
+                        format!("this sum runs over `{}`, but its terms use `{}`", index.text, free.text),
+                    )
+                    .help("use the same index in both places"));
+                }
                 None => &value.expr * Expr::count(),
             },
         };

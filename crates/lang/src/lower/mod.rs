@@ -50,10 +50,14 @@ pub fn lower(source: &str, statements: &[Statement], optimises: bool) -> Checked
     }
     let Some(objective) = lowerer.objective else {
         let end = source.trim_end().len();
-        return Err(Diagnostic::new(&(end..end), "the model has no objective").help("add a `minimize` or a `maximize` line"));
+        return Err(
+            Diagnostic::new(&(end..end), "the model has no objective").help("add a `minimize` or a `maximize` line")
+        );
     };
     if !lowerer.problem.expressions().any(Expr::is_variable) {
-        return Err(Diagnostic::new(&objective.span, "the model has no unknowns").help("declare one with `var`, and use it"));
+        return Err(
+            Diagnostic::new(&objective.span, "the model has no unknowns").help("declare one with `var`, and use it")
+        );
     }
     lowerer.check_convexity(objective)?;
     Ok(lowerer.problem)
@@ -73,13 +77,18 @@ impl<'a> Lowerer<'a> {
             Statement::Objective { sense, body } => {
                 let value = self.number(body)?;
                 if let Some(index) = value.indices().next() {
-                    return Err(Diagnostic::new(&index.span, format!("the index `{}` is free in the objective", index.text))
-                        .help(format!("add over it: `sum({}, …)`", index.text)));
+                    return Err(Diagnostic::new(
+                        &index.span,
+                        format!("the index `{}` is free in the objective", index.text),
+                    )
+                    .help(format!("add over it: `sum({}, …)`", index.text)));
                 }
                 (self.problem.sense, self.problem.objective, self.objective) = (*sense, value.expr, Some(body));
                 Ok(())
             }
-            Statement::Constraint { label, sides, relations, conditions } => self.constraint(label.as_ref(), sides, relations, conditions),
+            Statement::Constraint { label, sides, relations, conditions } => {
+                self.constraint(label.as_ref(), sides, relations, conditions)
+            }
             Statement::Predict(body) => self.prediction(body),
         }
     }
@@ -88,20 +97,29 @@ impl<'a> Lowerer<'a> {
         let reserved = ["n", "sum", "where", "as", "in", "and", "data", "kernel", "param", "var", "let", "predict"];
         if reserved.contains(&&*name.text) || name.text.ends_with("imize") {
             let meaning = if &*name.text == "n" { "the number of samples" } else { "a keyword" };
-            return Err(Diagnostic::new(&name.span, format!("`{}` is {meaning}", name.text)).help("choose another name"));
+            return Err(
+                Diagnostic::new(&name.span, format!("`{}` is {meaning}", name.text)).help("choose another name")
+            );
         }
         match self.scope.insert(name.text.clone(), Binding { expr, indexed, body: None }) {
-            Some(_) => Err(Diagnostic::new(&name.span, format!("`{}` is already declared", name.text)).help("choose another name")),
+            Some(_) => {
+                Err(Diagnostic::new(&name.span, format!("`{}` is already declared", name.text))
+                    .help("choose another name"))
+            }
             None => Ok(()),
         }
     }
 
     fn input(&mut self, name: &Word, kind: &Word) -> Checked<()> {
         let Some(kind) = InputKind::ALL.into_iter().find(|own| own.word() == &*kind.text) else {
-            return Err(Diagnostic::new(&kind.span, format!("unknown kind of data `{}`", kind.text))
-                .suggest(&kind.text, InputKind::ALL.map(InputKind::word), "the kinds are `features`, `labels` and `values`"));
+            return Err(Diagnostic::new(&kind.span, format!("unknown kind of data `{}`", kind.text)).suggest(
+                &kind.text,
+                InputKind::ALL.map(InputKind::word),
+                "the kinds are `features`, `labels` and `values`",
+            ));
         };
-        let column = |role| Factor::Symbol(Symbol { role, name: name.text.clone(), shape: Shape::along(&crate::Axis::Sample) });
+        let column =
+            |role| Factor::Symbol(Symbol { role, name: name.text.clone(), shape: Shape::along(&crate::Axis::Sample) });
         let factor = match kind {
             InputKind::Features => Factor::Point(name.text.clone()),
             InputKind::Labels => column(Role::Labels),
@@ -116,8 +134,11 @@ impl<'a> Lowerer<'a> {
         let spaces = || self.problem.inputs.iter().enumerate().filter(|(_, own)| own.kind == InputKind::Features);
         spaces().find(|(_, own)| own.name == name.text).map(|found| found.0).ok_or_else(|| {
             let advice = format!("declare it first: `data {}: features`", name.text);
-            Diagnostic::new(&name.span, format!("`{}` is not a `features` input", name.text))
-                .suggest(&name.text, spaces().map(|(_, own)| &*own.name), &advice)
+            Diagnostic::new(&name.span, format!("`{}` is not a `features` input", name.text)).suggest(
+                &name.text,
+                spaces().map(|(_, own)| &*own.name),
+                &advice,
+            )
         })
     }
 
@@ -129,37 +150,60 @@ impl<'a> Lowerer<'a> {
     fn kernel(&mut self, input: &Word, kind: &Word, settings: &[(Word, Node)]) -> Checked<()> {
         let (at, kinds) = (self.space(input)?, KernelChoice::KINDS.map(|own| own.0));
         let Some((_, allowed)) = KernelChoice::KINDS.into_iter().find(|own| own.0 == &*kind.text) else {
-            return Err(Diagnostic::new(&kind.span, format!("unknown kernel `{}`", kind.text))
-                .suggest(&kind.text, kinds, &format!("the kernels are {}", kinds.join(", "))));
+            return Err(Diagnostic::new(&kind.span, format!("unknown kernel `{}`", kind.text)).suggest(
+                &kind.text,
+                kinds,
+                &format!("the kernels are {}", kinds.join(", ")),
+            ));
         };
         let mut choice = KernelChoice { kind: kind.text.clone(), settings: Vec::new() };
         for (name, value) in settings {
             if !allowed.contains(&&*name.text) {
-                let advice = if allowed.is_empty() { "it has none".into() } else { format!("it takes {}", allowed.join(", ")) };
-                return Err(Diagnostic::new(&name.span, format!("the {} kernel has no setting `{}`", kind.text, name.text))
-                    .suggest(&name.text, allowed.iter().copied(), &advice));
+                let advice =
+                    if allowed.is_empty() { "it has none".into() } else { format!("it takes {}", allowed.join(", ")) };
+                return Err(Diagnostic::new(
+                    &name.span,
+                    format!("the {} kernel has no setting `{}`", kind.text, name.text),
+                )
+                .suggest(&name.text, allowed.iter().copied(), &advice));
             }
             choice.settings.push((name.text.clone(), self.literal(value)?));
         }
         match self.problem.inputs[at].kernel.replace(choice) {
-            Some(_) => Err(Diagnostic::new(&input.span, format!("`{}` already has a kernel", input.text)).help("keep one line")),
+            Some(_) => {
+                Err(Diagnostic::new(&input.span, format!("`{}` already has a kernel", input.text))
+                    .help("keep one line"))
+            }
             None => Ok(()),
         }
     }
 
-    fn parameter(&mut self, name: &Word, default: Option<&Node>, ends: Option<&(Span, [Option<(Node, bool)>; 2])>) -> Checked<()> {
+    fn parameter(
+        &mut self,
+        name: &Word,
+        default: Option<&Node>,
+        ends: Option<&(Span, [Option<(Node, bool)>; 2])>,
+    ) -> Checked<()> {
         let mut range = Range::positive();
         if let Some((span, [low, high])) = ends {
-            let end = |end: &Option<(Node, bool)>| end.as_ref().map(|(node, closed)| Ok((self.literal(node)?, *closed))).transpose();
+            let end = |end: &Option<(Node, bool)>| {
+                end.as_ref().map(|(node, closed)| Ok((self.literal(node)?, *closed))).transpose()
+            };
             range = Range { low: end(low)?, high: end(high)? };
             if range.closure().low >= range.closure().high {
                 return Err(Diagnostic::new(span, "this range is empty").help("the lower end comes first"));
             }
         }
-        let parameter = Parameter { name: name.text.clone(), default: default.map(|node| self.literal(node)).transpose()?, range };
-        if let Some(node) = default.filter(|_| parameter.default_value().is_none_or(|value| !parameter.range.contains(value))) {
-            return Err(Diagnostic::new(&node.span, format!("the default of `{}` is outside its range {}", name.text, parameter.range))
-                .help("a parameter is positive unless a range follows, such as `in [0, inf)` or `in (-inf, inf)`"));
+        let parameter =
+            Parameter { name: name.text.clone(), default: default.map(|node| self.literal(node)).transpose()?, range };
+        if let Some(node) =
+            default.filter(|_| parameter.default_value().is_none_or(|value| !parameter.range.contains(value)))
+        {
+            return Err(Diagnostic::new(
+                &node.span,
+                format!("the default of `{}` is outside its range {}", name.text, parameter.range),
+            )
+            .help("a parameter is positive unless a range follows, such as `in [0, inf)` or `in (-inf, inf)`"));
         }
         self.declare(name, Some((&parameter.symbol()).into()), false)?;
         self.problem.parameters.push(parameter);
@@ -168,10 +212,13 @@ impl<'a> Lowerer<'a> {
 
     fn variable(&mut self, declaration: &'a Declaration) -> Checked<()> {
         let Label { name, index } = &declaration.label;
-        let vector = declaration.space.as_ref().map(|space| self.space(space).map(|_| space.text.clone())).transpose()?;
+        let vector =
+            declaration.space.as_ref().map(|space| self.space(space).map(|_| space.text.clone())).transpose()?;
         if let Some(index) = index.as_ref().filter(|_| vector.is_some()) {
-            return Err(Diagnostic::new(&index.span, "there are no per-sample vector variables")
-                .help(format!("declare one vector, `{} in space(…)`; its coordinates are `{}[j]`", name.text, name.text)));
+            return Err(Diagnostic::new(&index.span, "there are no per-sample vector variables").help(format!(
+                "declare one vector, `{} in space(…)`; its coordinates are `{}[j]`",
+                name.text, name.text
+            )));
         }
         let symbol = Symbol::variable(name.text.clone(), Shape { sample: index.is_some(), coordinate: None, vector });
         self.declare(name, Some((&symbol).into()), index.is_some())?;
@@ -179,9 +226,14 @@ impl<'a> Lowerer<'a> {
         let own = Value { expr: Expr::from(&symbol).coordinate(), sample: index.clone(), coordinate: None };
         for (relation, node) in &declaration.bounds {
             let bound = self.number(node)?;
-            if bound.expr.is_variable() || bound.indices().any(|used| index.as_ref().is_none_or(|own| own.text != used.text)) {
-                return Err(Diagnostic::new(&node.span, "a declared bound is a constant with the variable's own index")
-                    .help("write this as a constraint"));
+            if bound.expr.is_variable()
+                || bound.indices().any(|used| index.as_ref().is_none_or(|own| own.text != used.text))
+            {
+                return Err(Diagnostic::new(
+                    &node.span,
+                    "a declared bound is a constant with the variable's own index",
+                )
+                .help("write this as a constraint"));
             }
             self.push_constraint(None, &own.expr, relation, &bound.expr, Expr::one())?;
             self.sides.push((None, node));
@@ -193,7 +245,10 @@ impl<'a> Lowerer<'a> {
         let value = self.value(body)?;
         if let Some(free) = value.indices().find(|free| label.index.as_ref().is_none_or(|own| own.text != free.text)) {
             return Err(Diagnostic::new(&free.span, format!("the index `{}` is free in this definition", free.text))
-                .help(format!("write `let {}[{1}] = …`, or add over it with `sum({1}, …)`", label.name.text, free.text)));
+                .help(format!(
+                    "write `let {}[{1}] = …`, or add over it with `sum({1}, …)`",
+                    label.name.text, free.text
+                )));
         }
         self.declare(&label.name, Some(value.expr.clone()), label.index.is_some())?;
         self.scope.entry(label.name.text.clone()).and_modify(|binding| binding.body = Some(body));
@@ -209,9 +264,15 @@ impl<'a> Lowerer<'a> {
         let value = self.number(node)?;
         let error = |message: String, help: &str| Err(Diagnostic::new(&node.span, message).help(help));
         if let Some(variable) = value.expr.training_variable() {
-            return error(format!("`{}` exists only for the training rows", variable.name), "predict from vectors, scalars and sums");
+            return error(
+                format!("`{}` exists only for the training rows", variable.name),
+                "predict from vectors, scalars and sums",
+            );
         } else if value.coordinate.is_some() || value.sample.is_none() {
-            return error("a prediction is one number for each sample".into(), "leave the sample index free, as in `predict sign(f[i])`");
+            return error(
+                "a prediction is one number for each sample".into(),
+                "leave the sample index free, as in `predict sign(f[i])`",
+            );
         }
         match self.problem.prediction.replace(Prediction { value: value.expr, classifies }) {
             Some(_) => error("a second `predict` line".into(), "keep one; the `let` values can be predicted by name"),

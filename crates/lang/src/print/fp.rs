@@ -33,7 +33,8 @@ struct Writer {
 
 impl Writer {
     fn symbol(&self, symbol: &Symbol) -> String {
-        let index = |axis| format!("[{}]", if axis == Axis::Sample { &self.indices.sample } else { &self.indices.coordinate });
+        let index =
+            |axis| format!("[{}]", if axis == Axis::Sample { &self.indices.sample } else { &self.indices.coordinate });
         symbol.shape.axes().map(index).fold(symbol.name.to_string(), |name, index| name + &index)
     }
 
@@ -55,7 +56,8 @@ impl Writer {
         let factors = self.list(&[top, rest].concat(), Tightness::Power, " * ");
         let mut text = if factors.is_empty() { "1".into() } else { factors };
         // Bracketed sums divide one by one, since a product of them would be multiplied out when it is read.
-        let (simple, others): (Vec<_>, Vec<_>) = bottom.iter().cloned().partition(|node| matches!(node, Node::Number(_) | Node::Symbol(_) | Node::Count));
+        let (simple, others): (Vec<_>, Vec<_>) =
+            bottom.iter().cloned().partition(|node| matches!(node, Node::Number(_) | Node::Symbol(_) | Node::Count));
         match simple.len() {
             0 => {}
             1 => text += &format!(" / {}", self.node(&simple[0])),
@@ -74,8 +76,12 @@ impl Writer {
             Node::Dimension(space) => format!("dim({space})"),
             Node::Sum(terms) => signed(terms, "-", |term| self.within(term, Tightness::Product)),
             Node::Product { top, rest, bottom } => self.product(top, rest, bottom),
-            Node::Power(base, exponent) => format!("{}^{}", self.within(base, Tightness::Atom), self.within(exponent, Tightness::Atom)),
-            Node::Quotient(top, bottom) => format!("{} / {}", self.within(top, Tightness::Product), self.within(bottom, Tightness::Power)),
+            Node::Power(base, exponent) => {
+                format!("{}^{}", self.within(base, Tightness::Atom), self.within(exponent, Tightness::Atom))
+            }
+            Node::Quotient(top, bottom) => {
+                format!("{} / {}", self.within(top, Tightness::Product), self.within(bottom, Tightness::Power))
+            }
             Node::Total(axis, conditions, body) => {
                 let (index, indices) = self.indices.inside(axis, &self.open);
                 let inner = Writer { indices, open: self.open.join(&Shape::along(axis)) };
@@ -86,7 +92,12 @@ impl Writer {
                 format!("{name}({}){label}", self.list(args, Tightness::Sum, ", "))
             }
             Node::Compare(left, comparison, right) => {
-                format!("({} {} {})", self.node(left), ["<", "<=", "==", "!=", ">=", ">"][*comparison as usize], self.node(right))
+                format!(
+                    "({} {} {})",
+                    self.node(left),
+                    ["<", "<=", "==", "!=", ">=", ">"][*comparison as usize],
+                    self.node(right)
+                )
             }
         }
     }
@@ -101,8 +112,16 @@ impl Writer {
 
     fn constraint(&self, constraint: &Constraint) -> String {
         let inner = self.at(&constraint.shape());
-        let label = if names::is_hidden(&constraint.name) { String::new() } else { inner.symbol(&constraint.multiplier()) + ": " };
-        let test = Node::Compare(Box::new(layout(&constraint.left)), comparison(constraint), Box::new(layout(&constraint.right)));
+        let label = if names::is_hidden(&constraint.name) {
+            String::new()
+        } else {
+            inner.symbol(&constraint.multiplier()) + ": "
+        };
+        let test = Node::Compare(
+            Box::new(layout(&constraint.left)),
+            comparison(constraint),
+            Box::new(layout(&constraint.right)),
+        );
         let text = inner.node(&test);
         format!("{label}{}{}", &text[1..text.len() - 1], inner.conditions(&conditions(&constraint.mask)))
     }
@@ -151,18 +170,24 @@ pub fn statement(constraint: &Constraint) -> String {
 }
 
 fn header(problem: &Problem) -> String {
-    let mut text = if problem.description.is_empty() { String::new() } else { format!("# {}\n", problem.description.replace('\n', " ")) };
+    let mut text = if problem.description.is_empty() {
+        String::new()
+    } else {
+        format!("# {}\n", problem.description.replace('\n', " "))
+    };
     for input in &problem.inputs {
         let _ = writeln!(text, "data {}: {}", input.name, input.kind.word());
     }
     for (name, kernel) in problem.inputs.iter().filter_map(|input| Some((&input.name, input.kernel.as_ref()?))) {
-        let settings: Vec<_> = kernel.settings.iter().map(|(name, value)| format!("{name} = {}", decimal(value))).collect();
+        let settings: Vec<_> =
+            kernel.settings.iter().map(|(name, value)| format!("{name} = {}", decimal(value))).collect();
         let settings = if settings.is_empty() { String::new() } else { format!("({})", settings.join(", ")) };
         let _ = writeln!(text, "kernel {name} = {}{settings}", kernel.kind);
     }
     for parameter in &problem.parameters {
         let default = parameter.default.as_ref().map(|value| format!(" = {}", decimal(value))).unwrap_or_default();
-        let range = if parameter.range == Range::positive() { String::new() } else { format!(" in {}", parameter.range) };
+        let range =
+            if parameter.range == Range::positive() { String::new() } else { format!(" in {}", parameter.range) };
         let _ = writeln!(text, "param {}{default}{range}", parameter.name);
     }
     text
@@ -175,7 +200,10 @@ pub fn model(problem: &Problem) -> String {
     let mut declare = |variable: &Symbol| {
         let is_bound = |own: &&Constraint| {
             let plain = names::is_hidden(&own.name) && own.mask.is_one() && own.right.as_number().is_some();
-            plain && own.left.as_symbol() == Some(variable) && variable.shape.vector.is_none() && own.relation != Relation::Equal
+            plain
+                && own.left.as_symbol() == Some(variable)
+                && variable.shape.vector.is_none()
+                && own.relation != Relation::Equal
         };
         match (constraints.iter().position(is_bound), &variable.shape.vector) {
             (Some(at), _) => writer.constraint(constraints.remove(at)),
@@ -187,7 +215,12 @@ pub fn model(problem: &Problem) -> String {
     let mut text = header(problem) + "\n";
     text.extend((!variables.is_empty()).then(|| format!("var {}\n", variables.join(", "))));
     for (name, body) in &problem.definitions {
-        let _ = writeln!(text, "let {} = {}", writer.symbol(&Symbol::variable(name.clone(), body.shape().clone())), writer.expr(&body.unlabelled()));
+        let _ = writeln!(
+            text,
+            "let {} = {}",
+            writer.symbol(&Symbol::variable(name.clone(), body.shape().clone())),
+            writer.expr(&body.unlabelled())
+        );
     }
     let _ = writeln!(text, "\n{} {}", problem.sense.word(), writer.expr(&problem.objective));
     if !constraints.is_empty() {

@@ -13,7 +13,9 @@ fn factor(factor: &Factor) -> Value {
     match factor {
         Factor::Group(_) => json!({ "kind": "group", "args": args }),
         Factor::Symbol(symbol) => json!({ "kind": "symbol", "name": symbol.name, "shape": shape(&symbol.shape) }),
-        Factor::Indicator(test) => json!({ "kind": "condition", "name": super::Notation::Text.comparison(test.comparison), "args": args }),
+        Factor::Indicator(test) => {
+            json!({ "kind": "condition", "name": super::Notation::Text.comparison(test.comparison), "args": args })
+        }
         Factor::Point(space) => json!({ "kind": "sample", "name": space }),
         Factor::Entry(space) => json!({ "kind": "entry", "name": space }),
         Factor::Dot(..) => json!({ "kind": "dot", "args": args }),
@@ -36,7 +38,9 @@ pub fn expression_json(expr: &Expr) -> Value {
 /// The declarations, objective and constraints of a problem.
 pub fn problem_json(problem: &Problem) -> Value {
     let inputs = problem.inputs.iter().map(|own| json!({ "name": own.name, "kind": own.kind.word(), "kernel": own.kernel.as_ref().map(|kernel| &kernel.kind) }));
-    let parameters = problem.parameters.iter().map(|own| json!({ "name": own.name, "default": own.default.as_ref().map(decimal), "range": own.range.to_string() }));
+    let parameters = problem.parameters.iter().map(
+        |own| json!({ "name": own.name, "default": own.default.as_ref().map(decimal), "range": own.range.to_string() }),
+    );
     let constraints = problem.constraints.iter().map(|own| {
         json!({
             "multiplier": Some(&own.name).filter(|name| !names::is_hidden(name)),

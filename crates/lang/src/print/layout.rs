@@ -17,7 +17,11 @@ pub enum Node {
     /// Each term with whether it is subtracted.
     Sum(Vec<(bool, Node)>),
     /// `top · rest / bottom`, where `top` holds the constant scalars.
-    Product { top: Vec<Node>, rest: Vec<Node>, bottom: Vec<Node> },
+    Product {
+        top: Vec<Node>,
+        rest: Vec<Node>,
+        bottom: Vec<Node>,
+    },
     Power(Box<Node>, Box<Node>),
     Quotient(Box<Node>, Box<Node>),
     Total(Axis, Vec<Node>, Box<Node>),
@@ -76,9 +80,18 @@ fn term(coefficient: &Expr, last: Vec<Node>, whole: &Expr) -> Term {
         bottom.extend((!denominator.is_one()).then_some(Node::Number(denominator)));
     }
     let mut factors: Vec<_> = monomial.iter().collect();
-    factors.sort_by_key(|(factor, _)| (factor.shape().vector.is_some(), factor.is_count(), factor.is_variable() && !matches!(factor, Factor::Symbol(_))));
+    factors.sort_by_key(|(factor, _)| {
+        (
+            factor.shape().vector.is_some(),
+            factor.is_count(),
+            factor.is_variable() && !matches!(factor, Factor::Symbol(_)),
+        )
+    });
     let mut vectors = Vec::new();
-    let is_whole = bottom.is_empty() && monomial.values().all(Signed::is_positive) && monomial.keys().filter(|own| own.is_variable()).count() == 1 && last.is_empty();
+    let is_whole = bottom.is_empty()
+        && monomial.values().all(Signed::is_positive)
+        && monomial.keys().filter(|own| own.is_variable()).count() == 1
+        && last.is_empty();
     for (factor, exponent) in factors {
         let node = match exponent.abs() {
             power if power.is_one() => single(factor),
@@ -88,7 +101,12 @@ fn term(coefficient: &Expr, last: Vec<Node>, whole: &Expr) -> Term {
         };
         let is_coefficient = factor.shape().is_scalar() && (!factor.is_variable() || exponent.is_negative());
         match factor.shape().vector {
-            None if let Node::Quotient(one, below) = &node && **one == Node::Number(Rational::one()) && is_whole => bottom.push((**below).clone()),
+            None if let Node::Quotient(one, below) = &node
+                && **one == Node::Number(Rational::one())
+                && is_whole =>
+            {
+                bottom.push((**below).clone())
+            }
             _ if exponent.is_negative() => bottom.push(node),
             None if is_coefficient => top.push(node),
             None => rest.push(node),
@@ -126,9 +144,13 @@ fn merge_sums(expr: &Expr, terms: &mut Vec<Term>) -> Expr {
         groups.entry((axis, data, apart)).or_default().push((inner * outside, whole));
     }
     for ((axis, ..), members) in groups {
-        let (body, whole): (Expr, Expr) = (members.iter().map(|own| own.0.clone()).sum(), members.into_iter().map(|own| own.1).sum());
-        let shared = |factor: &Factor| !factor.shape().has(&axis) && body.terms().all(|(monomial, _)| monomial.contains_key(factor));
-        let outside = body.summands().next().unwrap_or_else(Expr::one).keep(|factor| factor.is_variable() && shared(factor));
+        let (body, whole): (Expr, Expr) =
+            (members.iter().map(|own| own.0.clone()).sum(), members.into_iter().map(|own| own.1).sum());
+        let shared = |factor: &Factor| {
+            !factor.shape().has(&axis) && body.terms().all(|(monomial, _)| monomial.contains_key(factor))
+        };
+        let outside =
+            body.summands().next().unwrap_or_else(Expr::one).keep(|factor| factor.is_variable() && shared(factor));
         let outside = outside.content().powi(-1) * outside * body.content().keep(shared);
         let (mask, body) = (body / &outside).unmasked();
         let conditions = mask.terms().flat_map(|(monomial, _)| monomial.keys().map(single)).collect();
@@ -138,7 +160,10 @@ fn merge_sums(expr: &Expr, terms: &mut Vec<Term>) -> Expr {
 }
 
 fn total(axis: &Axis, conditions: Vec<Node>, body: &Expr) -> Node {
-    let entry = body.as_call().filter(|call| *call.atom == atoms::ABS && call.label.is_none()).and_then(|call| call.args[0].as_symbol());
+    let entry = body
+        .as_call()
+        .filter(|call| *call.atom == atoms::ABS && call.label.is_none())
+        .and_then(|call| call.args[0].as_symbol());
     match entry.filter(|entry| *axis != Axis::Sample && conditions.is_empty() && !entry.shape.sample) {
         Some(entry) => Node::Function("norm1", vec![Node::Symbol(entry.declared())], None),
         None => Node::Total(axis.clone(), conditions, Box::new(layout(body))),
@@ -147,7 +172,9 @@ fn total(axis: &Axis, conditions: Vec<Node>, body: &Expr) -> Node {
 
 /// Brackets several squared norms of one sign behind their common coefficient, and returns the other terms.
 fn gather_squares(expr: &Expr, terms: &mut Vec<Term>) -> Expr {
-    let is_norm = |part: &Expr| part.as_call().is_some_and(|call| *call.atom == atoms::SQUARE && call.args[0].shape().vector.is_some());
+    let is_norm = |part: &Expr| {
+        part.as_call().is_some_and(|call| *call.atom == atoms::SQUARE && call.args[0].shape().vector.is_some())
+    };
     let squares = expr.filter(|term| term.parts().keys().all(is_norm));
     let (content, rest) = squares.factored();
     if squares.parts().len() < 2 || content.is_one() || rest.summands().any(|term| term.leads_with_minus()) {
@@ -188,8 +215,10 @@ fn common_sum(expr: &Expr) -> Option<(Expr, Expr)> {
     let parts = expr.parts();
     let is_sum = |own: &Expr| own.terms().len() > 1 && own.shape().vector.is_none();
     let common = parts.iter().find(|(part, own)| part.is_variable() && is_sum(own))?.1.factored().1;
-    let plain = |ratio: &Expr| ratio.terms().flat_map(|term| term.0).all(|(factor, p)| p.is_positive() || factor.is_positive());
-    let members: Expr = parts.iter().filter_map(|(part, own)| Some(own.multiple_of(&common).filter(plain)? * part)).sum();
+    let plain =
+        |ratio: &Expr| ratio.terms().flat_map(|term| term.0).all(|(factor, p)| p.is_positive() || factor.is_positive());
+    let members: Expr =
+        parts.iter().filter_map(|(part, own)| Some(own.multiple_of(&common).filter(plain)? * part)).sum();
     (!members.is_zero()).then_some((common, members))
 }
 
@@ -216,7 +245,9 @@ fn single(factor: &Factor) -> Node {
         Factor::Indicator(test) => Node::Compare(boxed(&test.left), test.comparison, boxed(&test.right)),
         Factor::Point(space) => Node::Point(space.clone()),
         Factor::Entry(space) => Node::Entry(space.clone()),
-        Factor::Dot(u, v) if !u.is_variable() && v.is_variable() => Node::Function("dot", vec![layout(v), layout(u)], None),
+        Factor::Dot(u, v) if !u.is_variable() && v.is_variable() => {
+            Node::Function("dot", vec![layout(v), layout(u)], None)
+        }
         Factor::Dot(u, v) => Node::Function("dot", vec![layout(u), layout(v)], None),
         Factor::Sum(Axis::Sample, inner) if inner.is_one() => Node::Count,
         Factor::Sum(Axis::Coordinate(space), inner) if inner.is_one() => Node::Dimension(space.clone()),
@@ -238,7 +269,9 @@ fn function(call: &Call) -> Node {
         _ if is(&atoms::SQUARE) && call.args[0].shape().vector.is_some() => Node::Function("sqnorm", args, label),
         _ if is(&atoms::SQUARE) => Node::Power(boxed(0), Box::new(layout(&2.into()))),
         Node::Function("sqnorm", vector, None) if is(&atoms::NORM) => Node::Function("norm", vector.clone(), label),
-        _ if is(&atoms::NORM) || exponent == Some(&Expr::fraction(1, 2)) => Node::Function("sqrt", args[..1].to_vec(), label),
+        _ if is(&atoms::NORM) || exponent == Some(&Expr::fraction(1, 2)) => {
+            Node::Function("sqrt", args[..1].to_vec(), label)
+        }
         _ if is(&atoms::OVER) || is(&atoms::RATIO) => Node::Quotient(boxed(0), boxed(1)),
         _ if exponent == Some(&Expr::from(-1)) => Node::Quotient(Box::new(Node::Number(Rational::one())), boxed(0)),
         _ if exponent.is_some() => Node::Power(boxed(0), boxed(1)),

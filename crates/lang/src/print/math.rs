@@ -32,7 +32,16 @@ impl Printer {
         let inputs = problems.iter().take(1).flat_map(|problem| &problem.inputs);
         let spaces = inputs.filter(|input| input.kind == InputKind::Features).map(|input| input.name.clone()).collect();
         let indices = Indices::avoiding(declared.clone());
-        Printer { notation, declared, spaces, indices, open: Shape::default(), matrices: false, whole: false, used: Rc::default() }
+        Printer {
+            notation,
+            declared,
+            spaces,
+            indices,
+            open: Shape::default(),
+            matrices: false,
+            whole: false,
+            used: Rc::default(),
+        }
     }
 
     /// The same printer, with or without matrix notation.
@@ -55,11 +64,19 @@ impl Printer {
         let (mut lines, mut bounds, mut left) = (Vec::new(), Vec::new(), constraints.iter().collect::<Vec<_>>());
         while !left.is_empty() {
             let first = left.remove(0);
-            let opposes = |own: &&Constraint| own.left == first.left && own.mask == first.mask && own.relation != first.relation && own.relation != Relation::Equal;
-            let other = left.iter().position(opposes).filter(|_| first.relation != Relation::Equal).map(|at| left.remove(at));
+            let opposes = |own: &&Constraint| {
+                own.left == first.left
+                    && own.mask == first.mask
+                    && own.relation != first.relation
+                    && own.relation != Relation::Equal
+            };
+            let other =
+                left.iter().position(opposes).filter(|_| first.relation != Relation::Equal).map(|at| left.remove(at));
             let mut chain: Vec<_> = [Some(first), other].into_iter().flatten().collect();
             chain.sort_by_key(|own| own.relation);
-            let is_bound = first.left.as_symbol().is_some() && first.mask.is_one() && chain.iter().all(|own| !own.right.is_variable());
+            let is_bound = first.left.as_symbol().is_some()
+                && first.mask.is_one()
+                && chain.iter().all(|own| !own.right.is_variable());
             if is_bound { &mut bounds } else { &mut lines }.push(self.chain(&chain, is_bound && self.matrices));
         }
         lines.extend((!bounds.is_empty()).then(|| bounds.join(self.notation.pick(",  ", ", \\quad "))));
@@ -69,7 +86,9 @@ impl Printer {
     /// One constraint, or a lower and an upper bound on the same expression.
     fn chain(&self, chain: &[&Constraint], ascending: bool) -> String {
         let (first, last) = (chain[0], chain[chain.len() - 1]);
-        let whole = self.matrices && first.mask.is_one() && chain.iter().all(|own| is_column(&layout(&own.left)) && is_column(&layout(&own.right)));
+        let whole = self.matrices
+            && first.mask.is_one()
+            && chain.iter().all(|own| is_column(&layout(&own.left)) && is_column(&layout(&own.right)));
         let inner = Printer { open: first.shape().join(&last.shape()), whole, ..self.clone() };
         let side = |expr: &Expr| inner.node(&layout(expr));
         let flipped = first.relation == Relation::AtLeast && (ascending || chain.len() == 2);
@@ -88,7 +107,9 @@ impl Printer {
     /// The definitions of the kernel matrices printed so far.
     pub fn legend(&self) -> Vec<String> {
         let (i, k) = (self.indices.sample.clone(), self.indices.inside(&Axis::Sample, &Shape::along(&Axis::Sample)).0);
-        let pair = |name: &str, separator: &str| [&i, &k].map(|index| self.notation.name(name, &[index], &self.declared)).join(separator);
+        let pair = |name: &str, separator: &str| {
+            [&i, &k].map(|index| self.notation.name(name, &[index], &self.declared)).join(separator)
+        };
         let define = |(space, labels): &(usize, Option<Name>)| {
             let entry = self.notation.pick(format!("[{i},{k}]"), format!("_{{{i}{k}}}"));
             let signs = labels.as_ref().map(|labels| pair(labels, " ") + " ").unwrap_or_default();
@@ -102,12 +123,18 @@ impl Printer {
         let letters = if labels.is_some() { ["Q", "H"] } else { ["K", "G"] };
         let letter = letters.into_iter().find(|letter| !self.declared.contains(*letter)).unwrap_or("M");
         let stars = "*".repeat(space);
-        if space == 0 { letter.into() } else { self.notation.pick(format!("{letter}{stars}"), format!("{letter}^{{{stars}}}")) }
+        if space == 0 {
+            letter.into()
+        } else {
+            self.notation.pick(format!("{letter}{stars}"), format!("{letter}^{{{stars}}}"))
+        }
     }
 
     fn symbol(&self, symbol: &Symbol) -> String {
         let shown = symbol.shape.axes().filter(|axis| *axis != Axis::Sample || !self.whole);
-        let indices: Vec<&str> = shown.map(|axis| if axis == Axis::Sample { &*self.indices.sample } else { &self.indices.coordinate }).collect();
+        let indices: Vec<&str> = shown
+            .map(|axis| if axis == Axis::Sample { &*self.indices.sample } else { &self.indices.coordinate })
+            .collect();
         self.notation.name(&symbol.name, &indices, &self.declared)
     }
 
@@ -130,7 +157,9 @@ impl Printer {
 
     fn tests(&self, conditions: &[Node]) -> String {
         let test = |node: &Node| match node {
-            Node::Compare(left, comparison, right) => format!("{} {} {}", self.node(left), self.notation.comparison(*comparison), self.node(right)),
+            Node::Compare(left, comparison, right) => {
+                format!("{} {} {}", self.node(left), self.notation.comparison(*comparison), self.node(right))
+            }
             _ => self.node(node),
         };
         conditions.iter().map(test).collect::<Vec<_>>().join(", ")
@@ -141,12 +170,16 @@ impl Printer {
         let parts: Vec<_> = nodes.iter().map(|node| self.within(node, Tightness::Power)).collect();
         let short = |part: &String| part.chars().count() == 1 || part.parse::<f64>().is_ok();
         let is_word = |part: &String| part.contains("\\mathit");
-        parts.join(self.notation.pick(if parts.iter().all(short) { "" } else { " " }, if parts.iter().any(is_word) { " \\, " } else { " " }))
+        parts.join(self.notation.pick(
+            if parts.iter().all(short) { "" } else { " " },
+            if parts.iter().any(is_word) { " \\, " } else { " " },
+        ))
     }
 
     fn fraction(&self, top: &str, bottom: &[Node]) -> String {
         let below = if let [only] = bottom { self.node(only) } else { self.juxtapose(bottom) };
-        let bare = matches!(bottom, [only] if self.within(only, Tightness::Power) == below) && (below.starts_with('√') || !below.contains(['ᵀ', ' ']));
+        let bare = matches!(bottom, [only] if self.within(only, Tightness::Power) == below)
+            && (below.starts_with('√') || !below.contains(['ᵀ', ' ']));
         match (self.notation, top, below.as_str()) {
             (Notation::Latex, ..) => format!("\\frac{{{top}}}{{{below}}}"),
             (_, "1", "2") => "½".into(),
@@ -176,16 +209,27 @@ impl Printer {
             _ => (None, Combination::of(node).filter(|sum| sum.features.is_none())?),
         };
         let column = inner.within(sum.column, Tightness::Atom);
-        let flipped = |text: &str| if text.contains('^') && !text.ends_with(')') { format!("{{{text}}}{transposed}") } else { format!("{text}{transposed}") };
+        let flipped = |text: &str| {
+            if text.contains('^') && !text.ends_with(')') {
+                format!("{{{text}}}{transposed}")
+            } else {
+                format!("{text}{transposed}")
+            }
+        };
         let Some(function) = function else {
             let ones = if self.declared.contains("e") { self.notation.pick("𝟏", "\\mathbf{1}") } else { "e" };
             return Some(flipped(&sum.data.map_or(ones.into(), |data| inner.symbol(data))) + &column);
         };
         let (space, labels) = sum.matrix()?;
         let space = self.spaces.iter().position(|own| *own == space)?;
-        let form = format!("{}{}{}{column}", flipped(&column), self.matrix(space, &labels), self.notation.pick("", " "));
+        let form =
+            format!("{}{}{}{column}", flipped(&column), self.matrix(space, &labels), self.notation.pick("", " "));
         self.used.borrow_mut().insert((space, labels));
-        Some(if function == "norm" { self.notation.pick(format!("√({form})"), format!("\\sqrt{{{form}}}")) } else { form })
+        Some(if function == "norm" {
+            self.notation.pick(format!("√({form})"), format!("\\sqrt{{{form}}}"))
+        } else {
+            form
+        })
     }
 
     fn function(&self, name: &str, args: &[Node]) -> String {
@@ -199,7 +243,9 @@ impl Printer {
             "sqnorm" => norm() + notation.pick("²", "^{2}"),
             "norm1" => norm() + notation.pick("₁", "_{1}"),
             "norminf" => norm() + notation.pick("∞", "_{\\infty}"),
-            "sqrt" => notation.pick(format!("√{}", self.within(&args[0], Tightness::Atom)), format!("\\sqrt{{{inside}}}")),
+            "sqrt" => {
+                notation.pick(format!("√{}", self.within(&args[0], Tightness::Atom)), format!("\\sqrt{{{inside}}}"))
+            }
             _ => notation.pick(name.into(), format!("\\operatorname{{{name}}}")) + &notation.brackets(&inside),
         }
     }
@@ -242,10 +288,16 @@ impl Printer {
             Node::Sum(terms) => signed(terms, notation.pick("−", "-"), |term| self.within(term, Tightness::Product)),
             Node::Product { top, rest, bottom } => self.product(top, rest, bottom),
             Node::Power(base, exponent) => self.power(base, exponent),
-            Node::Quotient(top, bottom) => self.fraction(&self.within(top, notation.pick(Tightness::Product, Tightness::Sum)), std::slice::from_ref(bottom)),
+            Node::Quotient(top, bottom) => self.fraction(
+                &self.within(top, notation.pick(Tightness::Product, Tightness::Sum)),
+                std::slice::from_ref(bottom),
+            ),
             Node::Total(axis, conditions, body) => self.total(axis, conditions, body),
             Node::Function(name, args, _) => self.function(name, args),
-            Node::Compare(..) => notation.pick("𝟙", "\\mathbf{1}").to_string() + &notation.brackets(&self.tests(std::slice::from_ref(node))),
+            Node::Compare(..) => {
+                notation.pick("𝟙", "\\mathbf{1}").to_string()
+                    + &notation.brackets(&self.tests(std::slice::from_ref(node)))
+            }
         })
     }
 }

@@ -9,7 +9,11 @@ pub fn is_column(node: &Node) -> bool {
     match node {
         Node::Symbol(symbol) => symbol.shape.space().is_none(),
         Node::Sum(terms) => terms.iter().all(|(_, term)| is_column(term)),
-        Node::Product { rest, bottom, .. } => bottom.iter().all(is_scalar) && rest.iter().all(is_column) && rest.iter().filter(|own| is_indexed(own)).count() <= 1,
+        Node::Product { rest, bottom, .. } => {
+            bottom.iter().all(is_scalar)
+                && rest.iter().all(is_column)
+                && rest.iter().filter(|own| is_indexed(own)).count() <= 1
+        }
         _ => is_scalar(node),
     }
 }
@@ -22,7 +26,9 @@ fn is_indexed(node: &Node) -> bool {
         Node::Point(_) | Node::Entry(_) => true,
         Node::Sum(terms) => terms.iter().any(|(_, term)| is_indexed(term)),
         Node::Product { top, rest, bottom } => top.iter().chain(rest).chain(bottom).any(is_indexed),
-        Node::Power(left, right) | Node::Quotient(left, right) | Node::Compare(left, _, right) => is_indexed(left) || is_indexed(right),
+        Node::Power(left, right) | Node::Quotient(left, right) | Node::Compare(left, _, right) => {
+            is_indexed(left) || is_indexed(right)
+        }
         Node::Total(_, conditions, body) => conditions.iter().any(is_indexed) || is_indexed(body),
         Node::Function(_, args, _) => args.iter().any(is_indexed),
     }
@@ -46,7 +52,9 @@ impl Combination<'_> {
         let (mut data, mut features, mut column) = (None, None, None);
         for factor in factors {
             let repeated = match factor {
-                Node::Symbol(symbol) if symbol.role != Role::Variable && factors.len() > 1 => data.replace(symbol).is_some(),
+                Node::Symbol(symbol) if symbol.role != Role::Variable && factors.len() > 1 => {
+                    data.replace(symbol).is_some()
+                }
                 Node::Point(_) | Node::Entry(_) => features.replace(factor).is_some(),
                 _ => !is_column(factor) || column.replace(factor).is_some(),
             };
@@ -60,6 +68,8 @@ impl Combination<'_> {
     /// The space and the labels of the kernel matrix, if this is a kernel expansion.
     pub fn matrix(&self) -> Option<(Name, Option<Name>)> {
         let Some(Node::Point(space)) = self.features else { return None };
-        self.data.is_none_or(|data| data.role == Role::Labels).then(|| (space.clone(), self.data.map(|data| data.name.clone())))
+        self.data
+            .is_none_or(|data| data.role == Role::Labels)
+            .then(|| (space.clone(), self.data.map(|data| data.name.clone())))
     }
 }

@@ -26,7 +26,9 @@ pub fn decimal(number: &Rational) -> String {
     let significant = digits.trim_end_matches('0');
     match places {
         _ if !scaled.is_integer() => number.to_string(),
-        0 if digits.len() > significant.len() + 6 && !number.is_zero() => format!("{sign}{significant}e{}", digits.len() - significant.len()),
+        0 if digits.len() > significant.len() + 6 && !number.is_zero() => {
+            format!("{sign}{significant}e{}", digits.len() - significant.len())
+        }
         0 => format!("{sign}{digits}"),
         _ if places > digits.len() + 4 => format!("{sign}{digits}e-{places}"),
         _ => {

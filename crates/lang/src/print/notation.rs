@@ -69,8 +69,17 @@ impl Notation {
             None if word.chars().all(|symbol| symbol.is_ascii_alphanumeric()) => format!("\\mathit{{{word}}}"),
             None => format!("\\textit{{{}}}", escape_latex(word)),
         };
-        let below: Vec<_> = [suffix].iter().filter(|own| !own.is_empty() && starred.is_none()).chain(indices).map(|own| word(own)).collect();
-        let below = if below.is_empty() { String::new() } else { format!("_{{{}}}", below.join(if suffix.is_empty() { "" } else { "," })) };
+        let below: Vec<_> = [suffix]
+            .iter()
+            .filter(|own| !own.is_empty() && starred.is_none())
+            .chain(indices)
+            .map(|own| word(own))
+            .collect();
+        let below = if below.is_empty() {
+            String::new()
+        } else {
+            format!("_{{{}}}", below.join(if suffix.is_empty() { "" } else { "," }))
+        };
         format!("{}{}{below}", word(starred.unwrap_or(stem)), if starred.is_some() { "^{*}" } else { "" })
     }
 }
@@ -85,7 +94,8 @@ pub fn break_latex(formula: &str) -> String {
             start = broken.len();
         }
         let count = |marks: &[&str]| marks.iter().map(|mark| word.matches(mark).count() as i64).sum::<i64>();
-        depth += count(&["{", "(", "[", "\\langle", "\\lVert", "\\lvert"]) - count(&["}", ")", "]", "\\rangle", "\\rVert", "\\rvert"]);
+        depth += count(&["{", "(", "[", "\\langle", "\\lVert", "\\lvert"])
+            - count(&["}", ")", "]", "\\rangle", "\\rVert", "\\rvert"]);
         broken += word;
         broken.push(' ');
     }

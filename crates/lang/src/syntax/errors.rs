@@ -57,20 +57,32 @@ pub fn explain(text: &str, error: &Error<Rule>) -> Diagnostic {
     let length = rest.find(|symbol| !is_letter(symbol)).unwrap_or(rest.len());
     let token = &rest[..length.max(rest.chars().next().map_or(0, char::len_utf8))];
     let found = if token.trim().is_empty() { "the end of the line".into() } else { format!("`{token}`") };
-    let diagnostic = Diagnostic::new(&(at..at + token.trim().len()), format!("expected {}, found {found}", expected(positives)));
+    let diagnostic =
+        Diagnostic::new(&(at..at + token.trim().len()), format!("expected {}, found {found}", expected(positives)));
 
     let first = before.split(|symbol| !is_letter(symbol)).find(|word| !word.is_empty()).unwrap_or(token);
-    let example = |keyword: &str| STATEMENTS.iter().find(|statement| statement.0 == keyword).map(|statement| statement.1);
+    let example =
+        |keyword: &str| STATEMENTS.iter().find(|statement| statement.0 == keyword).map(|statement| statement.1);
     let is_first = before.trim() == first;
     match (token, example(first), names::closest(first, STATEMENTS.map(|statement| statement.0))) {
         (_, None, Some(keyword)) if is_first => diagnostic.help(format!("did you mean `{keyword}`?")),
         ("=", None, _) => diagnostic.help("an equality is written `==`, and a definition starts with `let`"),
         ("*", ..) if before.ends_with('*') => diagnostic.help("a power is written `e^2`"),
-        (",", ..) if before.rfind('[') > before.rfind(']') => diagnostic.help("coordinate j of sample i is written `x[i][j]`"),
-        (_, ..) if before.ends_with('[') => diagnostic.help("an index is a name, such as `i`, and stands for all its values"),
-        _ if before.contains("sum(") && positives.contains(&Rule::where_word) => diagnostic.help("a sum names its index first: `sum(i, xi[i])`"),
-        _ if positives.contains(&Rule::times) && (length > 0 || token == "(") => diagnostic.help("a product needs a `*`, as in `2 * C`"),
+        (",", ..) if before.rfind('[') > before.rfind(']') => {
+            diagnostic.help("coordinate j of sample i is written `x[i][j]`")
+        }
+        (_, ..) if before.ends_with('[') => {
+            diagnostic.help("an index is a name, such as `i`, and stands for all its values")
+        }
+        _ if before.contains("sum(") && positives.contains(&Rule::where_word) => {
+            diagnostic.help("a sum names its index first: `sum(i, xi[i])`")
+        }
+        _ if positives.contains(&Rule::times) && (length > 0 || token == "(") => {
+            diagnostic.help("a product needs a `*`, as in `2 * C`")
+        }
         (_, Some(example), _) => diagnostic.help(format!("for example: {example}")),
-        _ => diagnostic.help("a constraint reads like `alpha[i]: y[i] * f[i] >= 1`; to go on with a long line, end it with an operator"),
+        _ => diagnostic.help(
+            "a constraint reads like `alpha[i]: y[i] * f[i] >= 1`; to go on with a long line, end it with an operator",
+        ),
     }
 }

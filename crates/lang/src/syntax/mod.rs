@@ -32,7 +32,8 @@ pub fn parse(source: &str) -> Result<Vec<Statement>, Diagnostic> {
 fn exact(text: &str) -> Option<Rational> {
     let (mantissa, exponent) = text.split_once(['e', 'E']).unwrap_or((text, "0"));
     let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
-    let exponent = exponent.parse::<i32>().ok().filter(|exponent| exponent.unsigned_abs() <= 300 && mantissa.len() <= 340)?;
+    let exponent =
+        exponent.parse::<i32>().ok().filter(|exponent| exponent.unsigned_abs() <= 300 && mantissa.len() <= 340)?;
     let digits: BigInt = format!("{whole}{fraction}").parse().ok()?;
     let value = Rational::from(digits) * Rational::from(BigInt::from(10)).pow(exponent - fraction.len() as i32);
     text.parse::<f64>().ok()?.is_finite().then_some(value)
@@ -97,7 +98,11 @@ fn statement(pair: Parsed) -> Option<Statement> {
             let settings = all(&pair, Rule::setting).map(|own| (name(&own), node(child(&own, Rule::sum)))).collect();
             Statement::Kernel { kind: names.pop()?, input: names.pop()?, settings }
         }
-        Rule::param => Statement::Parameter { name: names.pop()?, default: sums(&pair).pop(), range: all(&pair, Rule::range).next().map(range) },
+        Rule::param => Statement::Parameter {
+            name: names.pop()?,
+            default: sums(&pair).pop(),
+            range: all(&pair, Rule::range).next().map(range),
+        },
         Rule::var => Statement::Variables(all(&pair, Rule::variable).map(declaration).collect()),
         Rule::definition => Statement::Definition { label: label(&pair), body: body() },
         Rule::objective => {
@@ -118,7 +123,10 @@ fn statement(pair: Parsed) -> Option<Statement> {
 fn range(pair: Parsed) -> (Span, [Option<(Node, bool)>; 2]) {
     let closed = [child(&pair, Rule::range_open).as_str() == "[", child(&pair, Rule::range_close).as_str() == "]"];
     let mut ends = pair.clone().into_inner().filter(|end| matches!(end.as_rule(), Rule::sum | Rule::infinity));
-    (span(&pair), closed.map(|closed| ends.next().filter(|end| end.as_rule() == Rule::sum).map(|end| (node(end), closed))))
+    (
+        span(&pair),
+        closed.map(|closed| ends.next().filter(|end| end.as_rule() == Rule::sum).map(|end| (node(end), closed))),
+    )
 }
 
 fn declaration(pair: Parsed) -> Declaration {

@@ -61,13 +61,35 @@ pub struct Declaration {
 
 #[derive(Debug)]
 pub enum Statement {
-    Data { names: Vec<Word>, kind: Word },
-    Kernel { input: Word, kind: Word, settings: Vec<(Word, Node)> },
+    Data {
+        names: Vec<Word>,
+        kind: Word,
+    },
+    Kernel {
+        input: Word,
+        kind: Word,
+        settings: Vec<(Word, Node)>,
+    },
     /// A range's end is its value and whether it is included, or `None` if it is infinite.
-    Parameter { name: Word, default: Option<Node>, range: Option<(Span, [Option<(Node, bool)>; 2])> },
+    Parameter {
+        name: Word,
+        default: Option<Node>,
+        range: Option<(Span, [Option<(Node, bool)>; 2])>,
+    },
     Variables(Vec<Declaration>),
-    Definition { label: Label, body: Node },
-    Objective { sense: Sense, body: Node },
-    Constraint { label: Option<Label>, sides: Vec<Node>, relations: Vec<(Comparison, Span)>, conditions: Vec<Test> },
+    Definition {
+        label: Label,
+        body: Node,
+    },
+    Objective {
+        sense: Sense,
+        body: Node,
+    },
+    Constraint {
+        label: Option<Label>,
+        sides: Vec<Node>,
+        relations: Vec<(Comparison, Span)>,
+        conditions: Vec<Test>,
+    },
     Predict(Node),
 }

@@ -1,0 +1,74 @@
+//! Drives Clarabel: a first solve, then rescaled and tighter ones if its answer is not good enough.
+
+use super::{Context, Failure, Point, Reading, Rest};
+use crate::Progress;
+use crate::plan::Readings;
+use std::sync::Arc;
+use svmfp_conic::{Settings, Solution, StandardForm, Status};
+use svmfp_instance::Values;
+
+/// Relative slacks and multipliers below this are taken for zero.
+const FUZZ: f64 = 1e-4;
+
+struct State {
+    form: StandardForm,
+    parameters: Values,
+    solution: Solution,
+    /// The solves of this form so far.
+    round: u32,
+}
+
+pub struct ConicEngine {
+    readings: Arc<Readings>,
+    context: Context,
+    state: Option<State>,
+    pub iterations: u64,
+}
+
+impl ConicEngine {
+    pub fn new(readings: Arc<Readings>, context: Context) -> ConicEngine {
+        ConicEngine { readings, context, state: None, iterations: 0 }
+    }
+
+    pub fn solve(&mut self, parameters: &Values, tolerance: f64) -> Result<Rest, Failure> {
+        let monitor = self.context.monitor.clone();
+        let watch = Arc::new(move |steps, gap| monitor(Progress { steps, gap }));
+        let mut settings =
+            Settings { tolerance: (1e-4 * tolerance).clamp(1e-12, 1e-7), unit: 1.0, size: 1.0, monitor: watch };
+        let (form, round) = match self.state.take().filter(|state| state.parameters.has_numbers_of(parameters)) {
+            Some(State { form, solution, round, .. }) => {
+                let usable = |scale: f64| if scale.is_normal() { scale.clamp(1e-12, 1e12) } else { 1.0 };
+                settings.tolerance = (settings.tolerance / 100.0).max(1e-13);
+                settings.unit = usable(form.bound(&solution).0.abs());
+                settings.size = if round > 1 { usable(form.size(&solution)) } else { 1.0 };
+                (form, round + 1)
+            }
+            None => {
+                let Context { instance, memory, .. } = &self.context;
+                let form = StandardForm::new(&self.readings.conic().problem, instance, parameters, *memory);
+                (form.map_err(|error| Failure::Refused(error.to_string()))?, 1)
+            }
+        };
+        let outcome = form.solve(&settings);
+        self.iterations += outcome.iterations;
+        match outcome.status {
+            Status::Infeasible if round == 1 => Err(Failure::Infeasible(form.culprits(&outcome))),
+            Status::Unbounded if round == 1 => Err(Failure::Unbounded(form.culprits(&outcome))),
+            Status::Stopped => Err(Failure::Stopped),
+            _ => {
+                self.state = Some(State { form, parameters: parameters.clone(), solution: outcome.solution, round });
+                Ok(if round < 3 { Rest::Converged } else { Rest::Stalled })
+            }
+        }
+    }
+
+    pub fn point(&self, reading: Reading) -> Option<Point> {
+        let State { form, parameters, solution, .. } = self.state.as_ref().filter(|_| reading != Reading::Lifted)?;
+        let ((bound, optimality), mut values) = (form.bound(solution), parameters.clone());
+        form.read(&form.snapped(solution, if reading == Reading::Plain { FUZZ } else { 0.0 }), &mut values);
+        for step in &self.readings.conic().way_back.0 {
+            values.assign(&self.context.instance, &step.target, &step.value);
+        }
+        Some(Point { values, optimality, bound, allowance: 0.0 })
+    }
+}

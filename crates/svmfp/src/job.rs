@@ -1,0 +1,256 @@
+//! A model with its settings checked: every parameter and kernel has a value, and every setting has a use.
+
+use crate::error::refuse;
+use crate::plan::{Plan, Request};
+use crate::{Error, Fitted, Model, Result, Settings, Training};
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use svmfp_data::{Dataset, Input, Kind, Options, Recipe, Source};
+use svmfp_forms::Form;
+use svmfp_kernel::Kernel;
+use svmfp_lang::{Expr, InputKind, KernelChoice, Name, Parameter, names};
+
+/// A kernel whose `gamma` may still depend on the data.
+#[derive(Clone, Debug)]
+pub(crate) struct KernelSettings {
+    kind: String,
+    values: BTreeMap<String, f64>,
+}
+
+impl KernelSettings {
+    pub fn resolve(&self, scale: impl FnOnce() -> f64) -> Kernel {
+        let gamma = || self.values.get("gamma").copied().unwrap_or_else(scale);
+        let value = |name: &str, default| self.values.get(name).copied().unwrap_or(default);
+        match &*self.kind {
+            "rbf" => Kernel::Rbf { gamma: gamma() },
+            "laplacian" => Kernel::Laplacian { gamma: gamma() },
+            "poly" => Kernel::Poly { gamma: gamma(), degree: value("degree", 3.0) as u32, coef0: value("coef0", 0.0) },
+            "precomputed" => Kernel::Precomputed,
+            _ => Kernel::Linear,
+        }
+    }
+}
+
+/// A model with settings, ready for data. Cloning is cheap.
+#[derive(Clone)]
+pub struct Job {
+    model: Model,
+    settings: Settings,
+    pub(crate) plan: Arc<Plan>,
+    /// The parameters that have a value, from the settings or their defaults.
+    pub(crate) parameters: BTreeMap<Name, f64>,
+    pub(crate) kernels: BTreeMap<Name, KernelSettings>,
+}
+
+fn number(name: &str, text: &str) -> Result<f64> {
+    match text.trim().parse::<f64>() {
+        Ok(value) if value.is_finite() => Ok(value),
+        _ => refuse!("`{name}` must be a finite number, not `{text}`"),
+    }
+}
+
+/// The form that setting ν, μ or θ asks for, on a model that has no such parameter.
+fn implied_form(model: &Model, settings: &Settings) -> Result<Option<Form>> {
+    let selects = |(name, _): &(&str, Form)| {
+        model.problem().parameter(name).is_none() && settings.set.iter().any(|own| names::same(&own.0, name))
+    };
+    let implied: Vec<_> =
+        [("nu", Form::Nu), ("mu", Form::Mu), ("theta", Form::Fractional)].into_iter().filter(selects).collect();
+    match (&implied[..], settings.form) {
+        ([(first, _), (second, _), ..], _) => {
+            refuse!("`{first}` and `{second}` belong to different forms; set one of them")
+        }
+        ([(_, form)], None) => Ok(Some(*form)),
+        (_, form) => Ok(form),
+    }
+}
+
+impl Job {
+    pub(crate) fn new(model: &Model, settings: &Settings) -> Result<Job> {
+        if !(1e-13..1.0).contains(&settings.tolerance) {
+            refuse!("the tolerance must be from 1e-13 to below 1, not {}", settings.tolerance);
+        }
+        let request = Request {
+            form: implied_form(model, settings)?,
+            over: settings.over.clone(),
+            solver: settings.solver,
+            method: settings.method,
+        };
+        let mut job = Job {
+            model: model.clone(),
+            settings: settings.clone(),
+            plan: model.plan(&request)?,
+            parameters: BTreeMap::new(),
+            kernels: BTreeMap::new(),
+        };
+        job.parameters =
+            job.settable().iter().filter_map(|own| Some((own.name.clone(), own.default_value()?))).collect();
+        for (name, text) in settings.set.iter().filter(|(name, _)| !name.contains('.')) {
+            job.set(name, number(name, text)?)?;
+        }
+        for input in model.problem().inputs.iter().filter(|input| input.kind == InputKind::Features) {
+            job.kernels.insert(input.name.clone(), job.kernel(&input.name, input.kernel.as_ref())?);
+        }
+        if let Some((input, _)) =
+            settings.set.iter().filter_map(|own| own.0.split_once('.')).find(|own| !job.kernels.contains_key(own.0))
+        {
+            let known: Vec<_> = job.kernels.keys().map(|name| &**name).collect();
+            refuse!(
+                "{} has no `features` input `{input}` whose kernel could be set; it has: {}",
+                model.name(),
+                known.join(", ")
+            );
+        }
+        Ok(job)
+    }
+
+    /// The parameters of the form that is solved.
+    pub(crate) fn settable(&self) -> &[Parameter] {
+        &self.plan.route.derived.problem.parameters
+    }
+
+    /// The parameters of the form that is solved, each with its value if it has one.
+    pub fn parameters(&self) -> Vec<(&str, Option<f64>)> {
+        self.settable().iter().map(|own| (&*own.name, self.parameters.get(&own.name).copied())).collect()
+    }
+
+    /// Gives a parameter of the form that is solved another value.
+    pub fn set(&mut self, name: &str, value: f64) -> Result<()> {
+        let derived = &self.plan.route.derived;
+        let Some(parameter) = derived.problem.parameter(name) else {
+            if let Some((old, new)) = derived.trade.as_ref().filter(|(old, _)| names::same(old, name)) {
+                refuse!(
+                    "`{old}` is not used: in the {} form `{new}` takes its place, and the solve reports the equivalent `{old}`",
+                    derived.form.name()
+                );
+            }
+            let known: Vec<_> = self.settable().iter().map(|own| &*own.name).collect();
+            let space = self.model.problem().inputs.iter().find(|input| input.kind == InputKind::Features);
+            let advice = match (space, names::closest(name, known.iter().copied())) {
+                (Some(space), _) if ["kernel", "gamma", "degree", "coef0"].contains(&name) => {
+                    format!("; a kernel's setting is `{}.{name}`", space.name)
+                }
+                (_, Some(near)) => format!("; did you mean `{near}`?"),
+                _ if known.is_empty() => String::new(),
+                _ => format!("; it has: {}", known.join(", ")),
+            };
+            refuse!("the {} form of {} has no parameter `{name}`{advice}", derived.form.name(), self.model.name());
+        };
+        if !parameter.range.contains(value) {
+            refuse!("`{}` must be in {}, not {value}", parameter.name, parameter.range);
+        }
+        self.parameters.insert(parameter.name.clone(), value);
+        Ok(())
+    }
+
+    fn kernel(&self, input: &str, declared: Option<&KernelChoice>) -> Result<KernelSettings> {
+        let given: Vec<_> = self
+            .settings
+            .set
+            .iter()
+            .filter_map(|(name, text)| Some((name.strip_prefix(input)?.strip_prefix('.')?, text.trim())))
+            .collect();
+        let kind = given.iter().rfind(|own| own.0 == "kernel").map(|own| own.1.to_lowercase());
+        let kind = kind.unwrap_or_else(|| declared.map_or("linear".into(), |own| own.kind.to_string()));
+        let Some((_, allowed)) = KernelChoice::KINDS.into_iter().find(|own| own.0 == kind) else {
+            refuse!("unknown kernel `{kind}`; the kernels are {}", KernelChoice::KINDS.map(|own| own.0).join(", "));
+        };
+        if kind != "linear" && self.plan.coordinates.contains(input) {
+            refuse!(
+                "{} uses the coordinates of space({input}), as `w[j]`, `norm1` and `norminf` do, so it needs the linear kernel, not {kind}",
+                self.model.name()
+            );
+        }
+        let defaults = declared.iter().filter(|own| *own.kind == kind).flat_map(|own| &own.settings);
+        let mut values: BTreeMap<_, _> = defaults
+            .filter_map(|(name, value)| Some((name.to_string(), Expr::from(value.clone()).as_f64()?)))
+            .collect();
+        for (name, text) in given.into_iter().filter(|own| own.0 != "kernel") {
+            let name = names::greek(name).map_or(name, |greek| greek.0);
+            match (allowed.contains(&name), name, text) {
+                (false, ..) if allowed.is_empty() => refuse!(
+                    "`{input}.{name}` is not used: the {kind} kernel has no settings; choose another with `{input}.kernel`"
+                ),
+                (false, ..) => refuse!("`{input}.{name}` is not used: the {kind} kernel takes {}", allowed.join(", ")),
+                (_, "gamma", "scale") => drop(values.remove(name)),
+                _ => drop(values.insert(name.into(), number(&format!("{input}.{name}"), text)?)),
+            }
+        }
+        if let Some(degree) =
+            values.get("degree").filter(|degree| degree.fract() != 0.0 || !(1.0..=1000.0).contains(*degree))
+        {
+            refuse!("`{input}.degree` must be a whole number from 1 to 1000, not {degree}");
+        }
+        Ok(KernelSettings { kind, values })
+    }
+
+    /// Refuses to solve while a parameter has no value.
+    pub(crate) fn check_complete(&self) -> Result<()> {
+        match self.settable().iter().find(|own| !self.parameters.contains_key(&own.name)) {
+            Some(Parameter { name, .. }) => {
+                Err(Error::Usage(format!("`{name}` has no default; give it a value with `--set {name}=VALUE`")))
+            }
+            None => Ok(()),
+        }
+    }
+
+    /// The model.
+    pub fn model(&self) -> &Model {
+        &self.model
+    }
+
+    /// The settings.
+    pub fn settings(&self) -> &Settings {
+        &self.settings
+    }
+
+    /// The form that is solved.
+    pub fn form(&self) -> Form {
+        self.plan.route.derived.form
+    }
+
+    /// The form that the settings name or imply, if they do.
+    pub fn named_form(&self) -> Option<Form> {
+        self.plan.request.form
+    }
+
+    /// The inputs that data must be bound to.
+    pub fn inputs(&self) -> Vec<Input> {
+        let kind = |kind| [Kind::Features, Kind::Labels, Kind::Values][kind as usize];
+        self.model
+            .problem()
+            .inputs
+            .iter()
+            .map(|input| Input { name: input.name.to_string(), kind: kind(input.kind) })
+            .collect()
+    }
+
+    /// Reads training data; `-` is standard input.
+    pub fn read(&self, path: Option<&std::path::Path>, options: &Options) -> Result<Source> {
+        Ok(Source::read(path, &self.inputs(), options)?)
+    }
+
+    /// Joins it with prepared data.
+    pub fn training(&self, (recipe, data): (Recipe, Dataset)) -> Result<Training> {
+        Training::new(self.clone(), recipe, data)
+    }
+
+    /// Prepares the data and solves.
+    pub fn fit(&self, source: Source) -> Result<Fitted> {
+        self.check_complete()?;
+        self.prepare(source)?.into_fit()
+    }
+
+    /// Prepares all rows of the data, and joins it with them.
+    pub fn prepare(&self, source: Source) -> Result<Training> {
+        let (rows, (recipe, data)) = (source.rows(), source.into_fit()?);
+        for name in self.kernels.iter().filter(|own| own.1.kind == "precomputed").map(|own| own.0) {
+            if let Some(width) = recipe.width(name).filter(|width| *width != rows) {
+                refuse!(
+                    "a precomputed kernel has one column for each training row, and `{name}` has {rows} rows and {width} columns"
+                );
+            }
+        }
+        self.training((recipe, data))
+    }
+}

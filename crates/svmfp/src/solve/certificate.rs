@@ -1,0 +1,186 @@
+//! Carries a solver's point back to the model, and measures it there.
+
+use crate::engine::Point;
+use crate::plan::{Plan, Route};
+use svmfp_forms::WayBack;
+use svmfp_instance::{Instance, Value, Values};
+use svmfp_lang::{Expr, Factor, Problem};
+
+/// A bound on the model's least cost.
+#[derive(Clone, Copy, Debug)]
+pub struct Bound {
+    pub cost: f64,
+    /// How far the point that gives it is from being dual feasible.
+    pub violation: f64,
+}
+
+/// A point of the model as written, with the evidence that it is optimal.
+#[derive(Clone)]
+pub struct Candidate {
+    /// The model's parameters, variables and multipliers.
+    pub values: Values,
+    /// The equivalent parameters.
+    pub equivalents: Vec<(&'static str, f64)>,
+    pub cost: f64,
+    /// The worst violation of a constraint or an optimality condition.
+    pub violation: f64,
+    pub bound: Bound,
+    /// What rounded kernel values may add to the gap.
+    allowance: f64,
+    /// The gap that f64 rounding explains.
+    rounding: f64,
+    /// The size below which a cost is zero for this model.
+    negligible: f64,
+}
+
+pub fn run(way_back: &WayBack, instance: &Instance, values: &mut Values) {
+    way_back.0.iter().for_each(|step| values.assign(instance, &step.target, &step.value));
+}
+
+/// The largest and the smallest of the objective's terms, each with its unknowns at size 1.
+fn term_sizes(problem: &Problem, instance: &Instance, values: &Values) -> (f64, f64) {
+    let size = |(part, coefficient): (Expr, Expr)| {
+        let count = if matches!(part.as_factor(), Some(Factor::Sum(..))) { instance.count() } else { 1.0 };
+        count * instance.with(values).number(&coefficient).abs()
+    };
+    let sizes: Vec<_> = problem.objective.parts().into_iter().map(size).filter(|size| size.is_normal()).collect();
+    let unit = instance.columns.values().map(|column| column.largest()).filter(|size| *size > 0.0).fold(1.0, f64::min);
+    (
+        unit * sizes.iter().copied().fold(0.0, f64::max),
+        unit * unit * sizes.iter().copied().reduce(f64::min).unwrap_or(1.0),
+    )
+}
+
+impl Bound {
+    /// The bound that a point of the dual gives.
+    pub fn of(dual: &Problem, instance: &Instance, values: &Values) -> Bound {
+        let evaluator = instance.with(values);
+        Bound { cost: -evaluator.number(&dual.cost()), violation: evaluator.violation(dual).size }
+    }
+}
+
+impl Candidate {
+    /// Measures the model at `values`.
+    pub fn new(model: &Problem, instance: &Instance, values: Values, point: &Point, bound: Bound) -> Candidate {
+        let (evaluator, cost) = (instance.with(&values), model.cost());
+        let is_finite = model.variables.iter().filter_map(|own| values.get(&own.name)).all(Value::is_finite);
+        let in_range =
+            model.parameters.iter().all(|own| values.number(&own.name).is_some_and(|value| own.range.contains(value)));
+        let violation =
+            if is_finite && in_range { evaluator.violation(model).size.max(point.optimality) } else { f64::INFINITY };
+        let (largest, smallest) = term_sizes(model, instance, &values);
+        let rounding = 1e-16 * largest + 1e-14 * evaluator.magnitude(&cost).scalar();
+        let cost = evaluator.number(&cost);
+        Candidate {
+            values,
+            equivalents: Vec::new(),
+            cost,
+            violation,
+            bound,
+            allowance: point.allowance,
+            rounding,
+            negligible: 1e-10 * smallest,
+        }
+    }
+
+    /// Follows a route's way back from a point of its form.
+    pub fn recover(plan: &Plan, route: &Route, instance: &Instance, point: &Point) -> Candidate {
+        let (model, mut values) = (plan.compiler.model(), point.values.clone());
+        let (Some(to_dual), Ok(dual)) = (&route.derived.to_dual, plan.compiler.dual()) else {
+            run(&route.derived.to_model, instance, &mut values);
+            values.pinned = None;
+            return Candidate::new(model, instance, values, point, Bound { cost: point.bound, violation: 0.0 });
+        };
+        let own_cost = instance.with(&values).number(&route.derived.problem.cost());
+        let stretch = values.pinned.take().map(|(root, value)| value / instance.with(&values).number(&root.into()));
+        run(to_dual, instance, &mut values);
+        for parameter in &model.parameters {
+            let (range, value) = (parameter.range.closure(), values.number(&parameter.name).unwrap_or(f64::NAN));
+            values.set_numbers(&parameter.name, value.clamp(range.low, range.high));
+        }
+        let bound = Bound::of(&dual.problem, instance, &values);
+        let theta =
+            plan.equivalents.iter().find(|own| own.0 == "theta").map(|own| instance.with(&values).number(&own.1));
+        if let Some((root, stretch)) = plan.root.as_ref().zip(stretch) {
+            let length = stretch * instance.with(&values).number(&root.clone().into());
+            values.pinned = Some((
+                root.clone(),
+                if length.is_finite() { length } else { point.values.pinned.as_ref().map_or(length, |own| own.1) },
+            ));
+        }
+        let equivalent = |(name, expr): &(&'static str, Expr)| {
+            (*name, theta.filter(|_| *name == "theta").unwrap_or_else(|| instance.with(&values).number(expr)))
+        };
+        let equivalents = plan.equivalents.iter().map(equivalent).collect();
+        if values.pinned.is_some() {
+            let recovered: Vec<_> = route
+                .resolved()
+                .iter()
+                .map(|step| (&step.target.name, instance.with(&values).shaped(&step.target, &step.value)))
+                .collect();
+            recovered.into_iter().for_each(|(name, value)| values.set(name, value));
+            values.pinned = None;
+        } else {
+            run(&route.derived.to_model, instance, &mut values);
+        }
+        // The allowance is on the scale of the form's own cost.
+        let scale = if route.derived.total().is_some() {
+            0.5 * (bound.cost / own_cost).abs().min(1e300)
+        } else {
+            theta.filter(|_| !to_dual.0.is_empty()).map_or(1.0, |theta| (bound.cost / theta).abs())
+        };
+        let point = Point {
+            allowance: if point.allowance == 0.0 { 0.0 } else { point.allowance * scale },
+            values: Values::default(),
+            ..*point
+        };
+        Candidate { equivalents, ..Candidate::new(model, instance, values, &point, bound) }
+    }
+
+    /// The relative gap.
+    pub fn gap(&self) -> f64 {
+        let (distance, size) = ((self.cost - self.bound.cost).abs(), self.cost.abs().max(self.bound.cost.abs()));
+        match (distance + self.allowance - self.rounding).max(0.0) {
+            _ if !distance.is_finite() => f64::INFINITY,
+            _ if size <= self.negligible => 0.0,
+            excess => excess / size,
+        }
+    }
+
+    /// The worst violation on either side.
+    pub fn worst_violation(&self) -> f64 {
+        self.violation.max(self.bound.violation)
+    }
+
+    /// What must be within the tolerance.
+    pub fn error(&self) -> f64 {
+        self.gap().max(self.worst_violation())
+    }
+
+    /// Whether it would pass if its kernel values were known to be exact.
+    pub fn is_held_back_by_rounding(&self, tolerance: f64) -> bool {
+        self.allowance > 0.0 && Candidate { allowance: 0.0, ..self.clone() }.error() <= tolerance
+    }
+
+    /// This point's variables with everything else from another.
+    pub fn with_multipliers_of(
+        self,
+        other: &Candidate,
+        model: &Problem,
+        instance: &Instance,
+        point: &Point,
+    ) -> Candidate {
+        let mut values = other.values.clone();
+        model.variables.iter().for_each(|own| {
+            self.values.get(&own.name).into_iter().for_each(|value| values.set(&own.name, value.clone()))
+        });
+        let measured = Candidate::new(model, instance, values, point, other.bound);
+        Candidate { equivalents: other.equivalents.clone(), allowance: 0.0, ..measured }
+    }
+
+    /// The same point with another bound, if that certifies it better.
+    pub fn or_with(self, bound: Bound) -> Candidate {
+        let other = Candidate { bound, ..self.clone() };
+        if other.error() < self.error() { other } else { self }
+    }
+}

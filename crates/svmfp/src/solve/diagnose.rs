@@ -1,0 +1,204 @@
+//! Says why a problem has no solution, in the user's own parameters, constraints and variables.
+
+use super::{Session, Stop, Unsolved};
+use crate::bounds::Family;
+use crate::engine::{Engine, Failure, Point, Reading, Rest};
+use crate::plan::Route;
+use crate::{Solver, Status, significant};
+use svmfp_forms::Form;
+use svmfp_instance::Values;
+use svmfp_lang::{Constraint, Name, Relation, names, print};
+
+/// Up to this many rows, the lower end of ν's range is worth computing just for a message.
+const SMALL: usize = 3000;
+
+fn quoted(items: Vec<String>) -> String {
+    let shown: Vec<_> = items.iter().take(4).map(|item| format!("`{item}`")).collect();
+    shown.join(" and ")
+}
+
+impl Session {
+    fn family(&self, parameters: &Values) -> Option<Family> {
+        Family::new(&self.plan, &self.context, parameters, self.tolerance).ok()
+    }
+
+    /// The ν that the settings stand for, if they fix the total.
+    fn share(&self, parameters: &Values) -> Option<f64> {
+        let (derived, count) = (&self.plan.route.derived, self.context.instance.count());
+        let total = self.context.instance.with(parameters).number(&derived.total()?.right);
+        match (derived.form, &derived.trade) {
+            (Form::Nu, _) => Some(total / count),
+            (Form::Mu, Some((_, mu))) => Some(total / parameters.number(mu)? / count),
+            _ => None,
+        }
+    }
+
+    /// The verdict on a ν or μ outside its usable range, which runs from above `zero` to `max` in ν.
+    fn outside(&self, share: f64, cause: &str, zero: Option<f64>, max: f64) -> Stop {
+        let (count, digits) = (self.context.instance.count(), |value| significant(value, 4));
+        let range = match zero {
+            Some(zero) if zero >= max * (1.0 - 1e-6) => "no value is usable: on this data w = 0 for all of them".into(),
+            Some(zero) if self.plan.route.derived.form == Form::Mu => {
+                format!("its usable range is [{}, {})", digits(2.0 / max / count), digits(2.0 / zero / count))
+            }
+            Some(zero) => format!("its usable range is ({}, {}]", digits(zero), digits(max)),
+            None if self.plan.route.derived.form == Form::Mu => {
+                format!("it must be at least {}", digits(2.0 / max / count))
+            }
+            None => format!("it can be at most {}", digits(max)),
+        };
+        let given = if self.plan.route.derived.form == Form::Mu {
+            format!("μ = {}", digits(2.0 / share / count))
+        } else {
+            format!("ν = {}", significant(share, 8))
+        };
+        Unsolved::new(Status::Infeasible, format!("{given} {cause}; {range}"))
+    }
+
+    /// Refuses, before any kernel value is computed, a total that the bounds cannot reach.
+    pub(super) fn check_range(&mut self, parameters: &Values) -> Result<(), Stop> {
+        let is_limit = self.plan.route.derived.total().is_some_and(|total| total.relation == Relation::AtMost);
+        if self.plan.route.derived.form == Form::Dual && self.plan.is_cone() {
+            return self.check_solvable(parameters);
+        }
+        let Some((share, mut family)) =
+            self.share(parameters).filter(|_| !is_limit).and_then(|share| Some((share, self.family(parameters)?)))
+        else {
+            return Ok(());
+        };
+        match family.reachable() {
+            Some(max) if share > max * (1.0 + 1e-9) => {
+                let zero = (self.context.instance.rows <= SMALL && self.plan.route.can_vanish())
+                    .then(|| family.zero())
+                    .flatten();
+                Err(self.outside(share, "is infeasible", zero, max))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// How long a solution's vectors are, squared, against how long they could be with these multipliers.
+    fn relative_length(&self, route: &Route, point: &Point) -> f64 {
+        let evaluator = self.context.instance.with(&point.values);
+        let Ok(form) = &route.readings.boxed else { return 1.0 };
+        let total = route.derived.total().map_or(1.0, |total| evaluator.number(&total.right));
+        let reach = |term: &svmfp_forms::KernelTerm| {
+            self.context.instance.spaces[&term.space].reach() * evaluator.number(&term.weight)
+        };
+        evaluator.number(&route.derived.problem.objective)
+            / (total * total * form.kernels.iter().map(reach).fold(f64::INFINITY, f64::min))
+    }
+
+    /// Whether a form with a fixed total is known to have a margin. Once w = 0 at its optimum, that is the verdict.
+    pub(super) fn check_margin(
+        &mut self,
+        route: &Route,
+        point: &Point,
+        rest: Rest,
+        parameters: &Values,
+    ) -> Result<bool, Stop> {
+        let length = self.relative_length(route, point);
+        if length > if rest == Rest::Converged { 1e-8 } else { 1e-7 } {
+            return Ok(false);
+        }
+        if self.plan.is_cone() {
+            let message = "the classes overlap in this kernel's feature space, so no hyperplane separates them; allow slack, as `max_margin` and `c_svm` do";
+            let touches = length <= 1e-14 || length.is_nan() || rest == Rest::Stalled && point.optimality > 1.0;
+            return if touches { Err(Unsolved::new(Status::Infeasible, message)) } else { Ok(false) };
+        }
+        self.check_share(parameters).map(|()| true)
+    }
+
+    fn check_share(&mut self, parameters: &Values) -> Result<(), Stop> {
+        let Some((share, mut family)) = self.share(parameters).zip(self.family(parameters)) else { return Ok(()) };
+        match (family.zero(), family.max()) {
+            (zero, Some(max)) if share > max * (1.0 + 1e-7) => Err(self.outside(share, "is infeasible", zero, max)),
+            (Some(zero), max) if share <= zero * (1.0 + 1e-6) => {
+                Err(self.outside(share, "gives w = 0, and so no classifier", Some(zero), max.unwrap_or(f64::INFINITY)))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// After a failure: whether the parameters are outside their range, or the classes inseparable.
+    pub(super) fn check_solvable(&mut self, parameters: &Values) -> Result<(), Stop> {
+        let plan = self.plan.clone();
+        if let Some(route) = plan.closest_points() {
+            let mut engine = Engine::all(&route.readings, Solver::Auto, &self.context).remove(0);
+            let solved = engine.solve(parameters, 1e-2, self.step_limits().1).ok().zip(engine.point(Reading::Plain));
+            return solved.map_or(Ok(()), |(rest, point)| self.check_margin(route, &point, rest, parameters).map(drop));
+        }
+        let theta = plan
+            .route
+            .derived
+            .trade
+            .as_ref()
+            .filter(|_| matches!(plan.route.derived.form, Form::Fractional | Form::Transformed));
+        let Some((theta, mut family)) = theta
+            .and_then(|(_, theta)| parameters.number(theta))
+            .and_then(|theta| Some((theta, self.family(parameters)?)))
+        else {
+            return self.check_share(parameters);
+        };
+        match family.theta_range() {
+            Some((low, high)) if theta <= low + 1e-6 * low.abs() || theta >= high - 1e-6 * high.abs() => {
+                Err(Unsolved::new(
+                    Status::Infeasible,
+                    format!(
+                        "no parameter gives the value θ = {}; its usable range is ({}, {})",
+                        significant(theta, 8),
+                        significant(low, 4),
+                        significant(high, 4)
+                    ),
+                ))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// An engine's verdict on one form, as a verdict on the model.
+    pub(super) fn explain(&self, route: &Route, failure: Failure) -> Stop {
+        let model = self.plan.compiler.model();
+        let (is_infeasible, culprits) = match (failure, route.derived.to_dual.is_some()) {
+            (Failure::Infeasible(names), is_dual) => (!is_dual, names),
+            (Failure::Unbounded(names), is_dual) => (is_dual, names),
+            (other, _) => return Stop::Failed(other),
+        };
+        let statement = |name: &Name| {
+            let constraint = model.constraints.iter().find(|own| own.name == *name)?;
+            Some(print::statement(&Constraint {
+                name: if names::is_hidden(name) { "#".into() } else { name.clone() },
+                ..constraint.clone()
+            }))
+        };
+        let constraints: Vec<_> = culprits.iter().filter_map(statement).collect();
+        let variables: Vec<_> = culprits
+            .iter()
+            .filter(|name| model.variables.iter().any(|own| own.name == **name))
+            .map(Name::to_string)
+            .collect();
+        match (is_infeasible, constraints.len(), variables.len()) {
+            (true, 0, _) => Unsolved::new(
+                Status::Infeasible,
+                "the model is infeasible: no point satisfies all its constraints on this data",
+            ),
+            (true, count, _) => {
+                let how = if count == 1 { "cannot hold" } else { "cannot hold together" };
+                Unsolved::new(
+                    Status::Infeasible,
+                    format!("the model is infeasible: {} {how} on this data", quoted(constraints)),
+                )
+            }
+            (false, _, 0) => {
+                Unsolved::new(Status::Unbounded, "the model is unbounded: its objective improves without end")
+            }
+            (false, ..) => Unsolved::new(
+                Status::Unbounded,
+                format!(
+                    "the model is unbounded: its objective improves without end along {}; add a bound or a penalty",
+                    quoted(variables)
+                ),
+            ),
+        }
+    }
+}

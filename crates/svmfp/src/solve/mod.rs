@@ -1,0 +1,248 @@
+//! Solves one two-class or class-free instance until its answer is certified.
+//!
+//! A solver's own word counts for nothing. After each run the point is carried back to the model and measured there;
+//! if it falls short, the solve goes on: another reading of the same point, a tighter tolerance, the next solver, and
+//! last Clarabel on the model as written.
+
+mod certificate;
+mod diagnose;
+mod fractional;
+mod ratio;
+mod summary;
+
+pub use certificate::{Candidate, run};
+
+use crate::engine::{Context, Engine, Failure, Point, Reading, Rest};
+use crate::plan::{Plan, Route};
+use crate::{Method, Solver, Status};
+use certificate::Bound;
+use std::sync::Arc;
+use svmfp_forms::Form;
+use svmfp_instance::Values;
+
+/// Why there is no certified answer.
+pub struct Unsolved {
+    pub status: Status,
+    pub message: String,
+    pub best: Option<Box<Candidate>>,
+}
+
+impl Unsolved {
+    fn new(status: Status, message: impl Into<String>) -> Stop {
+        Stop::Unsolved(Unsolved { status, message: message.into(), best: None })
+    }
+}
+
+/// Why an attempt ends without a certified answer.
+pub enum Stop {
+    /// There is a verdict.
+    Unsolved(Unsolved),
+    /// An engine has no point.
+    Failed(Failure),
+    /// An engine's best point is not good enough.
+    Short(Option<Box<Candidate>>),
+}
+
+impl From<Failure> for Stop {
+    fn from(failure: Failure) -> Stop {
+        Stop::Failed(failure)
+    }
+}
+
+/// A certified answer.
+pub struct Answer {
+    pub candidate: Candidate,
+    /// The solution of the form that was solved.
+    pub own: Values,
+}
+
+/// One instance with its solvers, which start from their last solutions.
+pub struct Session {
+    pub plan: Arc<Plan>,
+    pub context: Context,
+    pub tolerance: f64,
+    engines: Vec<Engine>,
+    /// The solver that ran last, and the steps of the last solve.
+    pub ran: (Solver, u64),
+}
+
+fn better(old: Option<Box<Candidate>>, new: Option<Box<Candidate>>) -> Option<Box<Candidate>> {
+    old.into_iter().chain(new).min_by(|a, b| a.error().total_cmp(&b.error()))
+}
+
+impl Session {
+    pub fn new(plan: Arc<Plan>, context: Context, tolerance: f64) -> Session {
+        let engines = match (&plan.fractional, plan.request.method) {
+            _ if plan.ratio.is_some() => Vec::new(),
+            (Some([_, transformed]), Some(Method::Transform)) => {
+                Engine::all(&transformed.readings, plan.request.solver, &context)
+            }
+            (Some([normalized, _]), _) => Engine::all(&normalized.readings, plan.request.solver, &context),
+            (None, _) => Engine::all(&plan.route.readings, plan.request.solver, &context),
+        };
+        Session { plan, context, tolerance, engines, ran: (Solver::Clarabel, 0) }
+    }
+
+    pub fn solve(&mut self, parameters: &Values) -> Result<Answer, Stop> {
+        self.ran.1 = 0;
+        if let Some(ratio) = self.plan.ratio.clone() {
+            return self.solve_ratio(ratio, parameters);
+        }
+        self.check_range(parameters)?;
+        let (mut engines, mut best, mut failure) = (std::mem::take(&mut self.engines), None, None);
+        let mut found = None;
+        for engine in &mut engines {
+            match self.attempt(engine, parameters) {
+                Err(Stop::Short(candidate)) => best = better(best, candidate),
+                Err(Stop::Failed(Failure::Refused(reason))) => drop(failure.get_or_insert(Failure::Refused(reason))),
+                Err(Stop::Failed(verdict @ (Failure::Infeasible(_) | Failure::Unbounded(_)))) => {
+                    failure = Some(verdict);
+                    break;
+                }
+                done => found = Some(done),
+            }
+            if found.is_some() {
+                break;
+            }
+        }
+        self.engines = engines;
+        found.unwrap_or_else(|| self.last_resort(parameters, best, failure))
+    }
+
+    /// Runs one engine, and notes that it ran.
+    fn attempt(&mut self, engine: &mut Engine, parameters: &Values) -> Result<Answer, Stop> {
+        let (plan, before) = (self.plan.clone(), engine.steps());
+        let result = match (&plan.fractional, engine.solver(), plan.request.method) {
+            (None, ..) => self.converge(&plan.route, engine, parameters),
+            (Some([_, transformed]), _, Some(Method::Transform)) => self.converge(transformed, engine, parameters),
+            (Some([_, transformed]), Solver::Clarabel, None) => {
+                self.with_clarabel(transformed, |session, engine| session.converge(transformed, engine, parameters))
+            }
+            (Some([normalized, _]), ..) => self.search_theta(normalized, engine, parameters),
+        };
+        if !matches!(result, Err(Stop::Failed(Failure::Refused(_)))) {
+            self.ran = (engine.solver(), self.ran.1 + engine.steps() - before);
+        }
+        result
+    }
+
+    /// Does something with a Clarabel engine of its own, and counts its iterations.
+    fn with_clarabel<T>(&mut self, route: &Route, work: impl FnOnce(&mut Session, &mut Engine) -> T) -> T {
+        let mut engine = Engine::all(&route.readings, Solver::Clarabel, &self.context).remove(0);
+        let result = work(self, &mut engine);
+        self.ran.1 += engine.steps();
+        result
+    }
+
+    /// The steps after which a solver is looked in on, and those after which it is given up.
+    pub fn step_limits(&self) -> (u64, u64) {
+        let rows = self.context.instance.rows as u64;
+        let can_hand_over = self.plan.request.solver == Solver::Auto && rows <= 2000;
+        (200 * rows + 20_000, if can_hand_over { 5000 * rows + 500_000 } else { 20_000 * rows + 20_000_000 })
+    }
+
+    /// Solves a route more and more tightly until the certificate holds.
+    fn converge(&mut self, route: &Route, engine: &mut Engine, parameters: &Values) -> Result<Answer, Stop> {
+        let ((mut steps, limit), start) = (self.step_limits(), engine.steps());
+        let (mut tolerance, mut best, mut has_margin) = (self.tolerance, None, !route.can_vanish());
+        loop {
+            let rest = engine.solve(parameters, tolerance, steps)?;
+            let Some(point) = engine.point(Reading::Plain) else { return Err(Stop::Short(best)) };
+            has_margin = has_margin || self.check_margin(route, &point, rest, parameters)?;
+            let candidate = self.certify(route, engine, &point);
+            let error = candidate.error();
+            if error <= self.tolerance && (has_margin || rest != Rest::Paused) {
+                return Ok(Answer { candidate, own: point.values });
+            }
+            best = better(best, Some(Box::new(candidate)));
+            match rest {
+                Rest::Paused if engine.steps() - start < limit => steps *= 2,
+                Rest::Converged if tolerance > 1e-14 => {
+                    tolerance = tolerance.min(point.optimality.max(tolerance / 10.0))
+                        * (0.7 * self.tolerance / error).clamp(0.01, 0.7)
+                }
+                _ => return Err(Stop::Short(best)),
+            }
+        }
+    }
+
+    /// The best candidate that the engine's state gives.
+    fn certify(&self, route: &Route, engine: &mut Engine, point: &Point) -> Candidate {
+        let (plan, instance) = (&*self.plan, &*self.context.instance);
+        let mut best = Candidate::recover(plan, route, instance, point);
+        // A loss of zero is bounded by the dual's origin, which no solver reaches exactly.
+        if let (true, Ok(dual)) = (best.gap() > self.tolerance, plan.compiler.dual()) {
+            let origin = Bound::of(
+                &dual.problem,
+                instance,
+                &best.values.only(dual.problem.parameters.iter().map(|own| &own.name)),
+            );
+            best = best.or_with(origin);
+        }
+        let (first, is_rounding) =
+            (best.clone(), best.is_held_back_by_rounding(self.tolerance) || engine.solver() == Solver::Clarabel);
+        for reading in [Reading::Lifted, Reading::Exact] {
+            let is_useful = if reading == Reading::Exact {
+                is_rounding
+            } else {
+                best.gap() > 2.0 * self.tolerance && route.derived.to_dual.is_some()
+            };
+            let Some(other) = (best.error() > self.tolerance && is_useful).then(|| engine.point(reading)).flatten()
+            else {
+                continue;
+            };
+            let (point, mut other) = (&other, Candidate::recover(plan, route, instance, &other));
+            if reading == Reading::Lifted {
+                other = other.with_multipliers_of(&first, plan.compiler.model(), instance, point);
+            }
+            best = std::cmp::min_by(best, other.or_with(first.bound), |a, b| a.error().total_cmp(&b.error()));
+        }
+        best
+    }
+
+    /// Clarabel on the model as written: it polishes a point whose way back was ill-conditioned, and it has the last
+    /// word on a problem without a solution, in the user's own constraints.
+    fn last_resort(
+        &mut self,
+        parameters: &Values,
+        best: Option<Box<Candidate>>,
+        failure: Option<Failure>,
+    ) -> Result<Answer, Stop> {
+        let (plan, model) = (self.plan.clone(), self.plan.compiler.model().clone());
+        if let (Some(Failure::Refused(_)), None, true) =
+            (&failure, &best, plan.request.form.is_some() || plan.request.solver != Solver::Auto)
+        {
+            return Err(Stop::Failed(failure.unwrap_or(Failure::Stopped)));
+        }
+        self.check_solvable(parameters)?;
+        let given =
+            best.as_ref().map_or(parameters, |best| &best.values).only(model.parameters.iter().map(|own| &own.name));
+        let is_complete =
+            model.parameters.iter().all(|own| given.number(&own.name).is_some_and(|value| own.range.contains(value)));
+        let may_polish =
+            matches!(plan.request.solver, Solver::Auto | Solver::Clarabel) && plan.route.derived.form != Form::Primal;
+        let is_tried = plan.route.derived.form == Form::Primal && self.ran.0 == Solver::Clarabel;
+        let polished = match is_complete && !is_tried && (may_polish || best.is_none()) {
+            true => self.with_clarabel(&plan.primal, |session, engine| session.converge(&plan.primal, engine, &given)),
+            false => Err(Stop::Short(None)),
+        };
+        match (polished, failure) {
+            (Ok(mut answer), _) if may_polish => {
+                self.ran.0 = Solver::Clarabel;
+                answer.candidate.equivalents = best.map(|best| best.equivalents).unwrap_or_default();
+                Ok(Answer { own: Values::default(), ..answer })
+            }
+            (Err(Stop::Failed(verdict @ (Failure::Infeasible(_) | Failure::Unbounded(_)))), _) => {
+                Err(self.explain(&plan.primal, verdict))
+            }
+            (Err(Stop::Failed(Failure::Stopped)), _) => Err(Stop::Failed(Failure::Stopped)),
+            (Err(_), Some(verdict @ (Failure::Infeasible(_) | Failure::Unbounded(_)))) => {
+                Err(self.explain(&plan.route, verdict))
+            }
+            (Err(Stop::Short(other)), _) if best.is_some() || other.is_some() => Err(Stop::Short(better(best, other))),
+            (Err(Stop::Failed(refused)), first) if best.is_none() => Err(Stop::Failed(first.unwrap_or(refused))),
+            (_, Some(refused @ Failure::Refused(_))) if best.is_none() => Err(Stop::Failed(refused)),
+            _ => Err(Stop::Short(best)),
+        }
+    }
+}

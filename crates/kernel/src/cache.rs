@@ -39,11 +39,16 @@ struct Level<T> {
     room: std::ops::Range<usize>,
     /// The pushes that kept this level.
     guests: usize,
+    /// Which columns products have used, how many that is, and how many uses they have had.
+    seen: Vec<bool>,
+    distinct: usize,
+    uses: usize,
 }
 
 impl<T: Real> Level<T> {
     fn new(samples: Vec<u32>, within: Vec<u32>, room: std::ops::Range<usize>) -> Self {
-        Level { stored: vec![ABSENT; samples.len()], samples, within, panels: None, room, guests: 0 }
+        let (stored, seen) = (vec![ABSENT; samples.len()], vec![false; samples.len()]);
+        Level { stored, seen, distinct: 0, uses: 0, samples, within, panels: None, room, guests: 0 }
     }
 
     /// The strips in a column.
@@ -142,7 +147,7 @@ impl<T: Real> Cache<T> {
     /// `K[rows, columns] c` for the current rows, given the columns with their coefficients.
     pub fn product(&mut self, terms: &[(u32, f64)]) -> Vec<f64> {
         let (depth, rows, height) = (self.levels.len() - 1, self.level().samples.len(), self.level().height());
-        if self.computing() > 2.0 * Self::reading(rows) {
+        if self.worth_storing(terms) {
             self.store(terms.iter().map(|term| term.0));
         }
         // Coefficients of any size must survive the rounding to `T`.
@@ -169,6 +174,17 @@ impl<T: Real> Cache<T> {
         sums.truncate(rows);
         sums.iter_mut().for_each(|sum| *sum *= scale);
         sums
+    }
+
+    /// Notes a use of some columns, and says whether storing would by now have paid for itself at this level.
+    fn worth_storing(&mut self, terms: &[(u32, f64)]) -> bool {
+        let (saving, depth) = (self.computing() - 1.5 * Self::reading(self.rows()), self.levels.len() - 1);
+        let level = &mut self.levels[depth];
+        level.uses += terms.len();
+        level.distinct +=
+            terms.iter().filter(|term| !std::mem::replace(&mut level.seen[term.0 as usize], true)).count();
+        // Fresh memory costs about half a cycle a byte.
+        saving * level.uses as f64 > 0.5 * (size_of::<T>() * level.distinct) as f64
     }
 
     /// Stores as many of the columns as fit.

@@ -43,7 +43,7 @@ pub trait Real: SimdFloatElement + bytemuck::Pod + Send + Sync + Into<f64> {
 }
 
 /// The bits that [`Real::tag`] takes.
-pub const TAG_BITS: u32 = 11;
+pub const TAG_BITS: u32 = 12;
 
 /// Evaluates a polynomial whose coefficients run from the highest power down.
 #[inline(always)]

@@ -13,6 +13,7 @@ mod newton;
 mod rounding;
 mod rounds;
 mod select;
+mod start;
 mod steps;
 
 use self::layer::Layer;
@@ -136,46 +137,6 @@ impl Solver {
     fn export(&mut self) {
         for (id, &v) in self.model.order.iter().enumerate() {
             self.point[v as usize] = self.model.unscaled(id, self.model.z[id]);
-        }
-    }
-
-    /// Makes the point feasible and moves the model there, or says that there is no such point.
-    fn start(&mut self) -> bool {
-        let (model, mut gradient) = (&self.model, vec![0.0; self.model.len()]);
-        for (id, &v) in model.order.iter().enumerate() {
-            gradient[v as usize] = self.top.gradient[id] * model.scale[id];
-        }
-        if !model.classes.restore(&model.problem, &mut self.point, &gradient) {
-            return false;
-        }
-        match self.engine {
-            None if model.len() > SMALL => self.use_single(),
-            None => self.use_double(),
-            Some(_) => {}
-        }
-        self.follow();
-        true
-    }
-
-    /// Moves the model to the point: by the commonest ratio between the two, then in the variables that differ.
-    fn follow(&mut self) {
-        let model = &mut self.model;
-        let new: Vec<f64> =
-            model.order.iter().zip(&model.scale).map(|(&v, scale)| self.point[v as usize] * scale).collect();
-        let mut ratios: Vec<f64> =
-            new.iter().zip(&model.z).filter(|(_, old)| **old != 0.0).map(|(new, old)| new / old).collect();
-        let middle = ratios.len() / 2;
-        let ratio = if ratios.is_empty() { 1.0 } else { *ratios.select_nth_unstable_by(middle, f64::total_cmp).1 };
-        let differs = |&(id, old): &(u32, f64)| (new[id as usize] - old).abs() > 2.0 * f64::EPSILON * old.abs();
-        let changes: Vec<_> = (0..).zip(model.z.iter().map(|z| ratio * z)).filter(differs).collect();
-        if new != model.z {
-            model.z = new;
-            self.rounding.rescale(&mut self.top, ratio);
-            if let Some(engine) = &mut self.engine {
-                engine.apply(model, &mut self.top, changes);
-            }
-            self.covered = false;
-            self.top.rebuild(model);
         }
     }
 }

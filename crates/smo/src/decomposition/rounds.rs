@@ -178,7 +178,7 @@ impl<T: Real> Rounds<T> {
             // Steps that end at a bound are not crawling, however many it takes.
             account.crawl += ((free.len() + 1) as f64 / (changed.len() + 1) as f64).powi(2) * (account.cycles - before);
             free.retain(|change| layer.recent.binary_search(&change.0).is_err());
-            layer.recent = select::largest(&free, (0.25 * size as f64) as usize);
+            layer.recent = select::largest(&free, (0.3 * size as f64) as usize);
         }
         result
     }
@@ -197,9 +197,9 @@ impl<T: Real> Rounds<T> {
         } else if layer.len() <= size {
             return (Method::Block, (0..layer.len() as u32).collect());
         }
-        let most = size.max((0.6 * layer.len() as f64) as usize);
+        let most = size.max((0.5 * layer.len() as f64) as usize);
         if let Some(active) = select::active(layer, &survey.levels, survey.violation, most) {
-            (if active.len() <= size { Method::Block } else { Method::Layer { share: 0.1 } }, active)
+            (if active.len() <= size { Method::Block } else { Method::Layer { share: 0.07 } }, active)
         } else if layer.untouched && layer.len() > 8 * size {
             (Method::Layer { share: 0.2 }, select::pilot(layer))
         } else {
@@ -210,7 +210,7 @@ impl<T: Real> Rounds<T> {
     /// Violating variables, some of the last working set, and what else makes them easier to move.
     fn working_set(&mut self, model: &Model, layer: &Layer, survey: &Survey, size: usize) -> Vec<u32> {
         let mut kept = layer.recent.clone();
-        let local = (0.4 * size as f64) as usize;
+        let local = (0.45 * size as f64) as usize;
         if let Some(term) = layer.widest_term().filter(|_| layer.free > 2 * size && local > 0) {
             // The slowest errors are differences between near neighbours, which cancel only if both can move.
             let (gram, seeds) =

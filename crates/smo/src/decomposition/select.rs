@@ -89,10 +89,15 @@ pub fn with_siblings(layer: &Layer, rows: &[u32], places: &[u32]) -> Vec<u32> {
     all
 }
 
+/// Whether a sample is in the quarter that is solved first.
+pub fn in_pilot(sample: u32) -> bool {
+    hash(sample) < u32::MAX / 4
+}
+
 /// The variables of a quarter of the samples.
 pub fn pilot(layer: &Layer) -> Vec<u32> {
     let rows = layer.rows.first().unwrap_or(&layer.ids);
-    (0..layer.len() as u32).filter(|&k| hash(rows[k as usize]) < (0.25 * 4294967296.0) as u32).collect()
+    (0..layer.len() as u32).filter(|&k| in_pilot(rows[k as usize])).collect()
 }
 
 /// The places with the greatest scores seen so far.

@@ -1,0 +1,108 @@
+//! Reaching a feasible point to start from, at little cost in kernel values.
+
+use std::sync::Arc;
+
+use svmfp_kernel::{Gram, Kernel};
+
+use super::{SMALL, Solver, select};
+use crate::{Accuracy, BoxProblem, Equality, Term};
+
+/// A start that takes fewer variables than this off zero is not worth a pilot.
+const PILOT_FROM: usize = 300;
+
+impl Solver {
+    /// Makes the point feasible and moves the model there, or says that there is no such point.
+    pub(super) fn start(&mut self) -> bool {
+        let cold = self.engine.is_none() && self.point.iter().all(|&z| z == 0.0);
+        if !self.restore(1.0) {
+            return false;
+        }
+        match self.engine {
+            None if self.model.len() > SMALL => self.use_single(),
+            None => self.use_double(),
+            Some(_) => {}
+        }
+        // Equalities that keep the point away from zero, as in a ν-form, say how many variables must move but not
+        // which. The solution for a part of the samples does, and every wrong guess costs two kernel columns.
+        if cold
+            && self.point.iter().filter(|&&z| z != 0.0).count() >= PILOT_FROM
+            && let Some((point, share)) = self.pilot()
+        {
+            self.point = point;
+            self.follow();
+            self.restore(share.recip());
+        }
+        self.follow();
+        true
+    }
+
+    /// Makes the point feasible, guided by the gradient with its kernel terms multiplied by `factor`.
+    fn restore(&mut self, factor: f64) -> bool {
+        let (model, mut gradient) = (&self.model, vec![0.0; self.model.len()]);
+        for (id, &v) in model.order.iter().enumerate() {
+            let linear = model.problem.linear[v as usize];
+            gradient[v as usize] = linear + factor * (self.top.gradient[id] * model.scale[id] - linear);
+        }
+        model.classes.restore(&model.problem, &mut self.point, &gradient)
+    }
+
+    /// A rough solution for a share of the samples, with zeros for the rest, and that share.
+    fn pilot(&mut self) -> Option<(Vec<f64>, f64)> {
+        let problem = &self.model.problem;
+        let variables: Vec<usize> = (0..problem.len()).filter(|&v| select::in_pilot(problem.sample[v])).collect();
+        let share = Some(variables.len() as f64 / problem.len() as f64).filter(|share| (0.1..0.5).contains(share))?;
+        let row = problem.equalities.iter().rposition(|row| row.value != 0.0)?;
+        let mut solver = Solver::new(miniature(problem, &variables, share)?, self.account.options.clone()).ok()?;
+        let steps = (4 * variables.len() as u64).min(self.account.step_limit - self.steps());
+        solver.solve(Accuracy::OfMultiplier { row, tolerance: 0.1 }, steps);
+        self.account.progress.steps += solver.steps();
+        let mut point = vec![0.0; problem.len()];
+        variables.iter().zip(solver.point()).for_each(|(&v, &z)| point[v] = z);
+        Some((point, share))
+    }
+
+    /// Moves the model to the point: by the commonest ratio between the two, then in the variables that differ.
+    fn follow(&mut self) {
+        let model = &mut self.model;
+        let new: Vec<f64> =
+            model.order.iter().zip(&model.scale).map(|(&v, scale)| self.point[v as usize] * scale).collect();
+        let Some(engine) = self.engine.as_mut().filter(|_| new != model.z) else { return };
+        let mut ratios: Vec<f64> =
+            new.iter().zip(&model.z).filter(|(_, old)| **old != 0.0).map(|(new, old)| new / old).collect();
+        let middle = ratios.len() / 2;
+        let ratio = if ratios.is_empty() { 1.0 } else { *ratios.select_nth_unstable_by(middle, f64::total_cmp).1 };
+        let differs = |&(id, old): &(u32, f64)| (new[id as usize] - old).abs() > 2.0 * f64::EPSILON * old.abs();
+        let changes: Vec<_> = (0..).zip(model.z.iter().map(|z| ratio * z)).filter(differs).collect();
+        (model.z, self.covered) = (new, false);
+        self.rounding.rescale(&mut self.top, ratio);
+        engine.apply(model, &mut self.top, changes);
+        self.top.rebuild(model);
+    }
+}
+
+/// The problem in some of its variables, each standing for `1 / share` of them.
+fn miniature(problem: &BoxProblem, variables: &[usize], share: f64) -> Option<BoxProblem> {
+    let pick = |values: &[f64]| variables.iter().map(|&v| values[v]).collect::<Vec<_>>();
+    let mut samples: Vec<usize> = variables.iter().map(|&v| problem.sample[v] as usize).collect();
+    samples.sort_unstable();
+    samples.dedup();
+    let term = |Term { gram, weight, coefficients }: &Term| {
+        (gram.kernel() != Kernel::Precomputed && problem.curve.is_none()).then_some(())?;
+        let gram = Gram::new(Arc::new(gram.points().select(&samples)), gram.kernel()).ok()?;
+        Some(Term { gram: Arc::new(gram), weight: weight / share, coefficients: pick(coefficients) })
+    };
+    let equality = |row: &Equality| Equality { coefficients: pick(&row.coefficients), value: share * row.value };
+    Some(BoxProblem {
+        sample: variables
+            .iter()
+            .map(|&v| samples.partition_point(|&i| i < problem.sample[v] as usize) as u32)
+            .collect(),
+        terms: problem.terms.iter().map(term).collect::<Option<_>>()?,
+        linear: pick(&problem.linear),
+        quadratic: pick(&problem.quadratic),
+        curve: None,
+        lower: pick(&problem.lower),
+        upper: pick(&problem.upper),
+        equalities: problem.equalities.iter().map(equality).collect(),
+    })
+}

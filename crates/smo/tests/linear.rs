@@ -223,6 +223,15 @@ fn known_optima_are_found() {
         solve("support", &mut solver, 1e-3);
         assert_eq!(solver.point().iter().map(|&z| u8::from(z > 0.0)).collect::<Vec<_>>(), [0, 0, 1, 1, 0, 0]);
     }
+    let unscaled = [
+        31000.0, 0.2, 42000.0, 0.9, 58000.0, 0.4, 36000.0, 0.3, 47000.0, 0.7, 64000.0, 0.8, 39000.0, 0.1, 52000.0, 0.6,
+    ];
+    assert!(
+        (primal(&line(&unscaled, &[-1.0, 1.0, -1.0, 1.0, -1.0, 1.0, -1.0, 1.0]), 100.0, 1e-10).0 - 457.48698).abs()
+            < 1e-5
+    );
+    let opposed = line(&[1.0, 1.0, 3.0, 3.0, 5.0, -1.0], &[1.0, -1.0, 1.0, -1.0, 1.0, -1.0]);
+    assert!((primal(&opposed, 1.0, 1e-10).0 - 4.0555556).abs() < 1e-7);
     let (objective, w, bias) = primal(&line(&[5.0; 4], &[1.0, -1.0, 1.0, -1.0]), 3.0, 1e-10);
     assert_eq!((objective, w, bias), (12.0, vec![0.0], 0.0));
 }
@@ -246,6 +255,11 @@ fn the_nu_form_recovers_c_on_any_scale() {
 fn a_start_from_a_sample_serves_every_family() {
     let data = plain(11, 13_000, 4);
     NAMES.split(' ').for_each(|name| solve(name, &mut new(family(name, &data, 0.5)), 1e-6));
+}
+
+#[test]
+fn a_working_set_smaller_than_the_features_does_not_lead_astray() {
+    (3..8).for_each(|seed| solve("svr_plus", &mut new(plain(seed, 700, 6).svr_plus(2.0, 1.0)), 1e-10));
 }
 
 #[test]

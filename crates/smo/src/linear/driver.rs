@@ -32,9 +32,15 @@ impl Driver<'_, '_> {
         self.converge(budget, radius)
     }
 
-    /// Each answer that falls short halves the methods' target.
+    fn return_to(&mut self, z: &[f64], u: &[f64]) {
+        self.run.z.copy_from_slice(z);
+        self.run.u.copy_from_slice(u);
+        settle(self.run, self.measurement);
+    }
+
+    /// Each answer that falls short halves the methods' target. A solve that stalls ends at its best answer.
     fn converge(&mut self, mut budget: f64, mut radius: f64) -> Status {
-        let (mut best, mut idle) = (f64::INFINITY, 0);
+        let (mut best, mut idle, mut kept) = (f64::INFINITY, 0, None);
         loop {
             let outcome = match if budget > 0.0 { coordinate::solve(self.run, &mut budget, radius) } else { Ok(false) }
             {
@@ -47,10 +53,14 @@ impl Driver<'_, '_> {
                 return status;
             }
             let violation = self.run.progress.violation;
-            (best, idle) = if violation < best / 2.0 { (violation, 0) } else { (best, idle + 1) };
+            idle += 1;
+            if violation < best / 2.0 {
+                (best, idle, kept) = (violation, 0, Some((self.run.z.to_vec(), self.run.u.to_vec())));
+            }
             if idle >= PATIENCE && budget > 0.0 {
                 (budget, best, idle) = (0.0, f64::INFINITY, 0);
             } else if idle >= PATIENCE || (idle > 0 && self.run.target() <= self.run.floor()) {
+                kept.iter().for_each(|(z, u)| self.return_to(z, u));
                 return Status::Stalled;
             }
             (self.run.share, radius) = (self.run.share / 2.0, violation);

@@ -48,9 +48,8 @@ pub fn from_sample(run: &mut Run, features: &[Features]) -> Result<Pace, Status>
 
 /// The variables of some samples, chosen by a hash, with the terms weighted to stand for all.
 fn thin(problem: &BoxProblem, seed: u64) -> BoxProblem {
-    let is_chosen =
-        |&v: &usize| fastrand::Rng::with_seed(seed << 32 | u64::from(problem.sample[v])).u64(..) % THINNING == 0;
-    let chosen: Vec<usize> = (0..problem.len()).filter(is_chosen).collect();
+    let draw = |v: usize| fastrand::Rng::with_seed(seed << 32 | u64::from(problem.sample[v])).u64(..);
+    let chosen: Vec<usize> = (0..problem.len()).filter(|&v| draw(v).is_multiple_of(THINNING)).collect();
     let factor = problem.len() as f64 / chosen.len() as f64;
     let pick = |values: &[f64]| chosen.iter().map(|&v| values[v]).collect();
     let term = |term: &Term| Term {

@@ -5,6 +5,9 @@ use super::sums;
 use super::system::Share;
 use super::variable::{Survey, Variable};
 
+/// About this many of all variables show how a direction moves those outside the set.
+const WITNESSES: usize = 32;
+
 /// A working variable. Its force is updated and never recomputed, so that it is as precise as it is small, and each
 /// Newton step refines the last.
 #[derive(Clone, Copy)]
@@ -140,8 +143,12 @@ impl<'a> WorkingSet<'a> {
             }
             (squares, top)
         });
-        self.top_speed = parts.iter().map(|part| part.1).fold(0.0, f64::max).sqrt();
-        (parts.iter().map(|part| part.0).sum::<f64>() / self.len().max(1) as f64).sqrt()
+        // A few members can all be blind to a direction that moves every other variable.
+        let count = self.safe_until.len();
+        let witnesses = (0..count).step_by((count / WITNESSES) | 1).map(|v| design.dot(v, direction).powi(2));
+        let outside = witnesses.sum::<f64>() / WITNESSES.min(count) as f64;
+        self.top_speed = parts.iter().map(|part| part.1).fold(outside, f64::max).sqrt();
+        (parts.iter().map(|part| part.0).sum::<f64>() / self.len().max(1) as f64).max(outside / 16.0).sqrt()
     }
 
     /// What the variables add to the slope after a step of this length, and to the curvature there.

@@ -272,7 +272,7 @@ impl Family {
                 if far.loss() >= (1.0 - 1e-9) * far.total { 0.0 } else { (far.length() / near.length() - 1.0).abs() };
             if rest == Rest::Paused || rest == Rest::Stalled && flat.is_none() && growth > 1e-3 {
                 break;
-            } else if growth <= 10.0 * tolerance && tolerance > self.tolerance {
+            } else if growth <= 30.0 * tolerance && tolerance > self.tolerance {
                 tolerance = (tolerance / 100.0).max(self.tolerance);
                 near = self.stage(near.weight, tolerance)?.0;
                 continue;

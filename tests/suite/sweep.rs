@@ -1,0 +1,140 @@
+//! Extreme parameters and degenerate data. Every case ends certified, or with a status that names the cause.
+
+use crate::support::{Table, tight};
+use rayon::prelude::*;
+use svmfp::{Fitted, Kernel, Model, Settings};
+
+fn tables() -> Vec<(&'static str, Table)> {
+    let base = Table::new(11, 60, 3);
+    let changed = |change: &dyn Fn(&mut Table)| {
+        let mut table = base.clone();
+        change(&mut table);
+        table
+    };
+    let features = |change: &dyn Fn(usize, &mut f64)| {
+        changed(&|table| {
+            table.x.iter_mut().for_each(|row| row.iter_mut().enumerate().for_each(|(j, value)| change(j, value)))
+        })
+    };
+    vec![
+        ("plain", base.clone()),
+        (
+            "separable",
+            changed(&|table| {
+                table.x.iter_mut().zip(&table.positive).for_each(|(row, &own)| row[0] += 9.0 * f64::from(own))
+            }),
+        ),
+        ("scaled up", features(&|_, value| *value *= 1e9)),
+        ("scaled down", features(&|_, value| *value *= 1e-9)),
+        ("one column scaled", features(&|j, value| *value *= if j == 1 { 1e9 } else { 1.0 })),
+        ("shifted", features(&|_, value| *value += 1e9)),
+        ("constant column", features(&|j, value| *value = if j == 1 { 5.0 } else { *value })),
+        ("all rows equal", features(&|_, value| *value = 1.0)),
+        ("equal rows", changed(&|table| (0..30).for_each(|row| table.x[row + 30] = table.x[(row + 1) % 30].clone()))),
+        ("two rows", base.select(&[0, 2])),
+        ("one row in a class", changed(&|table| table.positive = (0..60).map(|row| row == 0).collect())),
+        (
+            "zero and huge weights",
+            changed(&|table| {
+                table.weights = Some((0..60).map(|row| [1.0, 0.0, 1e6, 1.0, 1e-6, 1.0, 1.0][row % 7]).collect())
+            }),
+        ),
+        ("huge targets", changed(&|table| table.target.iter_mut().for_each(|own| *own = 1e6 * *own + 1e9))),
+    ]
+}
+
+fn cases() -> Vec<(&'static str, String)> {
+    let mut cases = Vec::new();
+    for kernel in ["x.kernel=linear", "x.kernel=rbf"] {
+        for name in ["c_svm", "c_svm_plus", "svr", "l2_svm", "logistic", "max_margin", "dwd"] {
+            cases.extend([1e-8, 1e-3, 1.0, 1e4, 1e10].map(|c| (name, format!("{kernel} C={c}"))));
+        }
+        for name in ["c_svm", "nu_svm", "svm_plus", "one_class", "nu_svr"] {
+            cases.extend([1e-6, 0.05, 0.6, 0.799999, 0.8, 1.0].map(|nu| (name, format!("{kernel} nu={nu}"))));
+        }
+        for name in ["a_svm", "svm_plus"] {
+            cases.extend([1e-4, 0.2, 1e4].map(|delta| (name, format!("{kernel} Delta={delta}"))));
+        }
+        cases.push(("hard_margin", kernel.into()));
+    }
+    for name in ["c_svm", "svm_plus", "svr", "svdd"] {
+        cases.extend([1e-8, 1e-3, 1e3, 1e8].map(|gamma| (name, format!("x.gamma={gamma}"))));
+    }
+    cases.extend(["lasso", "l1_svm"].map(|name| (name, String::new())));
+    cases
+}
+
+/// The C-SVM's objective, from nothing but the saved support vectors, their coefficients and the bias.
+fn recomputed(fitted: &Fitted, table: &Table) -> f64 {
+    let fitted = Fitted::from_bytes(&fitted.to_bytes()).unwrap();
+    let (machine, space) = (&fitted.machines()[0], &fitted.spaces()["x"]);
+    let entries = &machine.vectors["w"].entries;
+    let support =
+        |row: u32| (0..space.support.width()).map(|j| space.support.row(row as usize).get(j)).collect::<Vec<_>>();
+    let product = |point: &[f64]| match space.kernel {
+        Kernel::Rbf { gamma } => entries
+            .iter()
+            .map(|&(row, c)| {
+                c * (-gamma * support(row).iter().zip(point).map(|(a, b)| (a - b).powi(2)).sum::<f64>()).exp()
+            })
+            .sum(),
+        _ => entries.iter().map(|&(j, w)| w * point[j as usize]).sum::<f64>(),
+    };
+    let squared: f64 =
+        entries.iter().map(|&(at, c)| c * if space.kernel == Kernel::Linear { c } else { product(&support(at)) }).sum();
+    let hinge = |row: usize| {
+        (1.0 - (2.0 * f64::from(table.positive[row]) - 1.0) * (product(&table.x[row]) + machine.numbers["b"])).max(0.0)
+    };
+    squared / 2.0
+        + machine.numbers["C"]
+            * (0..table.x.len()).map(|row| hinge(row) * table.weights.as_ref().map_or(1.0, |own| own[row])).sum::<f64>()
+}
+
+#[test]
+fn no_case_is_left_unconverged_or_wrongly_certified() {
+    let (tables, cases) = (tables(), cases());
+    let all: Vec<_> = tables.iter().flat_map(|table| cases.iter().map(move |case| (table, case))).collect();
+    let run = |((kind, table), (name, words)): &(&(&str, Table), &(&str, String))| {
+        let start = std::time::Instant::now();
+        let result = table.fit(
+            &Model::load(name).unwrap(),
+            &Settings { tolerance: 1e-3, time_limit: Some(std::time::Duration::from_secs(2)), ..tight(words) },
+        );
+        if start.elapsed().as_secs_f64() > 0.5 {
+            println!("SLOW {kind}: {name} {words} {:?}", start.elapsed());
+        }
+        match result {
+            Ok(fitted)
+                if *name == "c_svm"
+                    && (recomputed(&fitted, table) / fitted.report().dual_objective - 1.0).abs() > 1.01e-3 =>
+            {
+                Err(format!(
+                    "{kind}: {name} {words}: the saved model has the objective {}, against {:?}",
+                    recomputed(&fitted, table),
+                    (fitted.report().objective, fitted.report().dual_objective)
+                ))
+            }
+            Ok(_) => Ok(true),
+            Err(error) if error.exit_status() == 3 && (words.contains("nu=") || *name == "hard_margin") => Ok(false),
+            Err(error) => Err(format!("{kind}: {name} {words}: {error}")),
+        }
+    };
+    let results: Vec<_> = all.par_iter().map(run).collect();
+    let failures: Vec<_> = results.iter().filter_map(|result| result.clone().err()).collect();
+    let count = |wanted| results.iter().filter(|result| **result == Ok(wanted)).count();
+    println!("{} optimal, {} without a solution, {} failed", count(true), count(false), failures.len());
+    assert!(failures.is_empty(), "{}", failures.join("\n"));
+}
+
+#[test]
+fn the_certificate_holds_for_the_saved_model_where_kernel_values_are_rounded() {
+    let (model, table) = (Model::load("c_svm").unwrap(), Table::new(5, 3000, 8));
+    for c in [1.0, 300.0] {
+        let fitted = table.fit(&model, &Settings::default().with("C", c)).unwrap();
+        let (report, exact) = (fitted.report(), recomputed(&fitted, &table));
+        assert!(
+            (exact - report.dual_objective).abs() <= report.gap * report.objective * 1.0001 && report.gap <= 1e-3,
+            "{exact} against {report:?}"
+        );
+    }
+}

@@ -184,6 +184,46 @@ impl Job {
         Ok(KernelSettings { kind, values })
     }
 
+    /// The job with more settings, and with any other change to them.
+    pub(crate) fn with(&self, more: &[(String, String)], change: impl FnOnce(&mut Settings)) -> Result<Job> {
+        let mut settings = self.settings.clone();
+        settings.set.extend_from_slice(more);
+        change(&mut settings);
+        let mut job = Job::new(&self.model, &settings)?;
+        // Values that `set` gave are not among the settings.
+        for (name, value) in self.parameters.iter().filter(|own| more.iter().all(|new| !names::same(&new.0, own.0))) {
+            job.parameters.entry(name.clone()).and_modify(|own| *own = *value);
+        }
+        Ok(job)
+    }
+
+    /// The job with its time limit running from now, across all its solves.
+    pub(crate) fn with_deadline(&self) -> Result<Job> {
+        self.with(&[], |settings| (settings.monitor, settings.time_limit) = (Some(settings.watch()), None))
+    }
+
+    /// Asks the monitor, between solves, whether to go on.
+    pub(crate) fn check_running(&self) -> Result<()> {
+        if self
+            .settings
+            .monitor
+            .as_ref()
+            .is_none_or(|monitor| monitor(crate::Progress { steps: 0, gap: f64::INFINITY }))
+        {
+            return Ok(());
+        }
+        let (status, message) = (crate::Status::NotConverged, Some(crate::report::STOPPED.into()));
+        Err(Error::Unsolved(Box::new(crate::Report { status, message, ..Default::default() })))
+    }
+
+    /// Whether the settings give this one a value.
+    pub(crate) fn is_set(&self, name: &str) -> bool {
+        let parts = |name: &'_ str| {
+            name.split('.').map(|part| names::greek(part).map_or(part, |own| own.0).to_string()).collect::<Vec<_>>()
+        };
+        self.settings.set.iter().any(|own| parts(&own.0) == parts(name))
+    }
+
     /// Refuses to solve while a parameter has no value.
     pub(crate) fn check_complete(&self) -> Result<()> {
         match self.settable().iter().find(|own| !self.parameters.contains_key(&own.name)) {

@@ -1,7 +1,7 @@
 //! What a user chooses for a solve.
 
 use std::sync::{Arc, OnceLock};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use svmfp_forms::Form;
 
 /// Which solver runs.
@@ -103,6 +103,15 @@ impl Settings {
     pub fn with(mut self, name: &str, value: impl ToString) -> Settings {
         self.set.push((name.into(), value.to_string()));
         self
+    }
+
+    /// The monitor, joined with the time limit as it runs from now.
+    pub(crate) fn watch(&self) -> Monitor {
+        let (watch, deadline) =
+            (self.monitor.clone(), self.time_limit.and_then(|limit| Instant::now().checked_add(limit)));
+        Arc::new(move |progress| {
+            deadline.is_none_or(|end| Instant::now() < end) && watch.as_ref().is_none_or(|watch| watch(progress))
+        })
     }
 
     /// The memory budget in bytes.

@@ -16,7 +16,7 @@ use svmfp_kernel::{Kernel, Points};
 use svmfp_lang::Name;
 
 /// The prepared data of all rows.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Samples {
     pub spaces: BTreeMap<Name, (Arc<Points>, Kernel)>,
     columns: BTreeMap<Name, Array>,
@@ -168,13 +168,7 @@ fn check_constants(job: &Job, instance: &Instance, parameters: &Values, row_of: 
 
 impl Training {
     pub(crate) fn new(job: Job, recipe: Recipe, data: Dataset) -> Result<Training> {
-        let (watch, deadline) = (
-            job.settings().monitor.clone(),
-            job.settings().time_limit.and_then(|limit| Instant::now().checked_add(limit)),
-        );
-        let monitor = Arc::new(move |progress| {
-            deadline.is_none_or(|end| Instant::now() < end) && watch.as_ref().is_none_or(|watch| watch(progress))
-        });
+        let monitor = job.settings().watch();
         let samples = Samples::new(&job, data)?;
         Ok(Training {
             job,
@@ -213,6 +207,22 @@ impl Training {
             subproblems: self.samples.subproblems(),
             samples: self.samples.clone(),
             monitor: self.monitor.clone(),
+        }
+    }
+
+    /// As [`Training::under`], but with the job's own kernels. A `gamma` that it leaves open stays as it is.
+    pub(crate) fn shared(&self) -> impl Fn(Job) -> Training + Sync + use<> {
+        let (recipe, samples, monitor) = (self.recipe.clone(), self.samples.clone(), self.monitor.clone());
+        move |job| {
+            let mut samples = Samples::clone(&samples);
+            for (name, (_, kernel)) in &mut samples.spaces {
+                *kernel = job.kernels[name].resolve(|| match *kernel {
+                    Kernel::Rbf { gamma } | Kernel::Laplacian { gamma } | Kernel::Poly { gamma, .. } => gamma,
+                    Kernel::Linear | Kernel::Precomputed => 1.0,
+                });
+            }
+            let subproblems = samples.subproblems();
+            Training { job, recipe: recipe.clone(), subproblems, samples: Arc::new(samples), monitor: monitor.clone() }
         }
     }
 

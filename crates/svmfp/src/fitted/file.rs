@@ -35,6 +35,8 @@ impl Stored {
         };
         self.spaces.values().all(|space| is_whole(&space.support))
             && !self.machines.is_empty()
+            && (self.sigmoids.is_empty() || self.sigmoids.len() == self.machines.len())
+            && self.tuning.as_ref().is_none_or(|tuning| !tuning.trials.is_empty())
             && self.machines.iter().all(is_sound)
     }
 }

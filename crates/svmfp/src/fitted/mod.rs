@@ -1,18 +1,21 @@
 //! A fitted model: everything that prediction needs, and the record of how it was made.
 
+mod calibration;
 mod file;
 mod machine;
+mod metric;
 mod predict;
 mod predictor;
 mod scores;
 
 pub use machine::{Machine, StoredVector};
+pub use metric::Metric;
 pub use predict::Predictions;
 pub(crate) use predictor::Predictor;
 pub use scores::Scores;
 
 use crate::training::Samples;
-use crate::{Job, Report, Result};
+use crate::{Job, Report, Result, Tuning};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
@@ -47,6 +50,9 @@ struct Stored {
     spaces: BTreeMap<String, StoredSpace>,
     machines: Vec<Machine>,
     report: Report,
+    /// One for each machine, or none if the model is not calibrated.
+    sigmoids: Vec<calibration::Sigmoid>,
+    tuning: Option<Tuning>,
 }
 
 /// A fitted model.
@@ -110,8 +116,20 @@ impl Fitted {
             spaces,
             machines,
             report,
+            sigmoids: Vec::new(),
+            tuning: None,
         };
         Ok(Fitted { stored, program: job.plan.predictor.parsed.clone(), expansions: Mutex::default() })
+    }
+
+    pub(crate) fn tuned(mut self, tuning: Tuning) -> Fitted {
+        self.stored.tuning = Some(tuning);
+        self
+    }
+
+    /// The search that chose its settings, if one did.
+    pub fn tuning(&self) -> Option<&Tuning> {
+        self.stored.tuning.as_ref()
     }
 
     /// The model's name.

@@ -1,6 +1,6 @@
 //! Evaluates a fitted model on new rows, with the evaluator that certified it.
 
-use super::{Fitted, Machine, Scores, StoredVector};
+use super::{Fitted, Machine, Scores, StoredVector, calibration, metric};
 use crate::error::refuse;
 use crate::{Error, Result};
 use std::sync::{Arc, OnceLock};
@@ -20,6 +20,11 @@ pub struct Predictions {
     pub classes: Vec<String>,
     /// Each row's position in its file.
     pub origin: Vec<usize>,
+    /// One column for each class, from [`Fitted::predict_probabilities`]. The label's is the largest.
+    pub probabilities: Option<Vec<Vec<f64>>>,
+    /// The data's targets, if it has them.
+    pub target: Option<Column>,
+    pub(super) weights: Option<Vec<f64>>,
     scores: Option<Scores>,
 }
 
@@ -45,6 +50,18 @@ fn class_scores(machines: &[Machine], decisions: &[Vec<f64>], classes: usize) ->
     }
     let score = |(votes, total): (&f64, &f64)| votes + total / (3.0 * (total.abs() + 1.0));
     votes.iter().zip(&confidence).map(|(votes, totals)| votes.iter().zip(totals).map(score).collect()).collect()
+}
+
+/// Each row's class: by the sign of the only decision value, or else the first of the highest scores.
+fn winners(decisions: &[Vec<f64>]) -> Vec<u32> {
+    let code = |row: usize| match decisions {
+        [only] => u32::from(only[row] > 0.0),
+        scores => {
+            (0..scores.len()).rev().max_by(|&a, &b| scores[a][row].total_cmp(&scores[b][row])).unwrap_or_default()
+                as u32
+        }
+    };
+    (0..decisions[0].len()).map(code).collect()
 }
 
 impl Fitted {
@@ -183,13 +200,20 @@ impl Fitted {
     }
 
     /// Predicts prepared rows, and scores the predictions if the rows have their targets.
-    pub fn predict(&self, mut data: Dataset) -> Result<Predictions> {
-        let (needs, classifies) = (self.needs(None)?, self.classifies());
-        let is_target = |input: &&svmfp_lang::Input| {
-            input.kind == if classifies { InputKind::Labels } else { InputKind::Values }
-                && !needs.contains(&&*input.name)
-        };
-        let target = self.program.inputs.iter().find(is_target).and_then(|input| data.columns.remove(&*input.name));
+    pub fn predict(&self, data: Dataset) -> Result<Predictions> {
+        self.predict_with(data, false)
+    }
+
+    /// As [`Fitted::predict`], with the probability of each class.
+    pub fn predict_probabilities(&self, data: Dataset) -> Result<Predictions> {
+        if !self.is_calibrated() {
+            refuse!("this model has no probabilities; fit it with `--probability`");
+        }
+        self.predict_with(data, true)
+    }
+
+    fn predict_with(&self, mut data: Dataset, with_probabilities: bool) -> Result<Predictions> {
+        let target = metric::target(&self.program).and_then(|name| data.columns.remove(name));
         let (origin, weights) = (std::mem::take(&mut data.origin), data.weights.take());
         let (mut decisions, classes) =
             (self.evaluate(None, data)?, self.classes().map_or(vec!["-1".into(), "1".into()], <[_]>::to_vec));
@@ -199,23 +223,20 @@ impl Fitted {
                 origin.get(row).map_or(row, |row| *row) + 1
             );
         }
+        let odds = with_probabilities.then(|| self.odds_against(&decisions, classes.len()));
         if decisions.len() > 1 {
             decisions = class_scores(self.machines(), &decisions, classes.len());
         }
-        let code = |row: usize| match &decisions[..] {
-            [only] => u32::from(only[row] > 0.0),
-            scores => {
-                (0..scores.len()).rev().max_by(|&a, &b| scores[a][row].total_cmp(&scores[b][row])).unwrap_or_default()
-                    as u32
-            }
-        };
-        let codes = (classifies || decisions.len() > 1).then(|| (0..decisions[0].len()).map(code).collect::<Vec<_>>());
-        let scores = target.and_then(|target| Scores::new(&target, codes.as_deref(), &decisions, weights.as_deref()));
+        let codes = (self.classifies() || decisions.len() > 1).then(|| winners(&decisions));
+        let scores = target.as_ref().and_then(|own| Scores::new(own, codes.as_deref(), &decisions, weights.as_deref()));
         Ok(Predictions {
             classes: if codes.is_some() { classes } else { Vec::new() },
+            probabilities: odds.zip(codes.as_ref()).map(|(odds, codes)| calibration::probabilities(odds, codes)),
             decisions,
             codes,
             origin,
+            target,
+            weights,
             scores,
         })
     }

@@ -1,6 +1,7 @@
 //! The commands and the options that they share.
 
-use crate::commands::{bounds, catalogue, compile, path, predict, solve};
+use crate::commands::{bounds, catalogue, compile, completions, export, inspect, path, predict, report, solve, tune};
+use crate::console::Bar;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand};
 use std::path::PathBuf;
@@ -15,7 +16,9 @@ use svmfp::{Form, Job, Method, Model, Settings, Solver, Training};
     after_help = "Examples:
   svmfp-model compile svm_plus --form nu
   svmfp-model solve svm_plus train.csv --set nu=0.4 -o fitted
+  svmfp-model tune c_svm train.csv --scale standard -o fitted
   svmfp-model predict fitted test.csv
+  svmfp-model report fitted test.csv -o report.html
 
 Exit status: 0 done; 2 bad usage, model or data; 3 no solution; 4 stopped before convergence."
 )]
@@ -23,8 +26,11 @@ pub struct Cli {
     #[command(subcommand)]
     pub command: Command,
     /// Threads to use [default: all cores]
-    #[arg(long, global = true, value_name = "COUNT", value_parser = clap::value_parser!(u16).range(1..=4096))]
+    #[arg(long, global = true, help_heading = "General", value_name = "COUNT", value_parser = clap::value_parser!(u16).range(1..=4096))]
     pub threads: Option<u16>,
+    /// Show no progress and no notes; results, warnings and errors stay
+    #[arg(short, long, global = true, help_heading = "General")]
+    pub quiet: bool,
 }
 
 #[derive(Subcommand)]
@@ -43,6 +49,16 @@ pub enum Command {
     Bounds(bounds::Bounds),
     /// Solve across a parameter's range, with warm starts
     Path(path::Path),
+    /// Choose settings by cross-validation, and fit the best
+    Tune(tune::Tune),
+    /// Show a fitted model's settings, certificate and weights
+    Inspect(inspect::Inspect),
+    /// Write a page about a fitted model, which needs no network
+    Report(report::Report),
+    /// Write a fitted model in LIBSVM's format
+    Export(export::Export),
+    /// Print a shell's completion script
+    Completions(completions::Completions),
 }
 
 /// A parser for one of a list of named choices.
@@ -184,6 +200,7 @@ impl Problem {
                 method: own.method,
                 tolerance: own.tol,
                 time_limit: own.time_limit,
+                monitor: Bar::new().map(|bar| bar.monitor(Some(own.tol))),
                 ..settings
             },
             None => settings,
@@ -195,7 +212,11 @@ impl Problem {
     }
 
     pub fn source(&self, job: &Job) -> svmfp::Result<data::Source> {
-        job.read(self.data.as_deref(), &self.options.options()?)
+        self.grouped_source(job, None)
+    }
+
+    pub fn grouped_source(&self, job: &Job, groups: Option<String>) -> svmfp::Result<data::Source> {
+        job.read(self.data.as_deref(), &data::Options { groups, ..self.options.options()? })
     }
 
     pub fn training(&self, settings: &Settings) -> svmfp::Result<Training> {

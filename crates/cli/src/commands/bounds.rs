@@ -1,7 +1,8 @@
 //! `bounds`.
 
 use crate::args::{Problem, SolverOptions};
-use crate::{Outcome, emit, note, table};
+use crate::console::{emit, warn};
+use crate::{Outcome, table};
 use clap::Args;
 use svmfp::significant;
 
@@ -31,7 +32,7 @@ impl Bounds {
             .collect();
         emit(&if self.json { format!("{:#}\n", serde_json::json!(bounds)) } else { table::aligned(&rows) })?;
         if !bounds.complete {
-            note(
+            warn(
                 "the solution still changes at the largest C that could be solved, so these ranges lie inside the true ones",
             );
         }

@@ -1,10 +1,14 @@
 //! `models` and `check`.
 
-use crate::{Outcome, emit, table};
+use crate::console::emit;
+use crate::{Outcome, table};
 use clap::Args;
 use svmfp::{CATALOGUE, Model};
 
 #[derive(Args)]
+#[command(after_help = "Examples:
+  svmfp-model models
+  svmfp-model models c_svm > mine.fp")]
 pub struct Models {
     /// The model whose source to print
     name: Option<String>,
@@ -28,6 +32,9 @@ impl Models {
 }
 
 #[derive(Args)]
+#[command(after_help = "Examples:
+  svmfp-model check mine.fp
+  svmfp-model check l1_svm --set x.kernel=rbf")]
 pub struct Check {
     /// A .fp file, or the name of a catalogue model
     model: std::path::PathBuf,

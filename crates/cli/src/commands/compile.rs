@@ -1,7 +1,8 @@
 //! `compile`.
 
+use crate::Outcome;
 use crate::args::Problem;
-use crate::{Outcome, emit};
+use crate::console::emit;
 use clap::{Args, ValueEnum};
 use svmfp::{ConicFormat, Error, Form, Format, Model};
 

@@ -3,14 +3,20 @@
 pub mod bounds;
 pub mod catalogue;
 pub mod compile;
+pub mod completions;
+pub mod export;
+pub mod inspect;
 pub mod path;
 pub mod predict;
+pub mod report;
 pub mod solve;
+pub mod tune;
 
 use crate::Outcome;
 use crate::args::{Cli, Command};
 
 pub fn run(cli: Cli) -> Outcome {
+    cli.quiet.then(crate::console::be_quiet);
     if let Some(threads) = cli.threads {
         let pool = rayon::ThreadPoolBuilder::new().num_threads(threads.into()).build_global();
         pool.map_err(|error| svmfp::Error::Usage(format!("{threads} threads cannot be started: {error}")))?;
@@ -23,5 +29,10 @@ pub fn run(cli: Cli) -> Outcome {
         Command::Predict(command) => command.run(),
         Command::Bounds(command) => command.run(),
         Command::Path(command) => command.run(),
+        Command::Tune(command) => command.run(),
+        Command::Inspect(command) => command.run(),
+        Command::Report(command) => command.run(),
+        Command::Export(command) => command.run(),
+        Command::Completions(command) => command.run(),
     }
 }

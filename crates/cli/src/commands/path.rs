@@ -1,7 +1,9 @@
 //! `path`.
 
 use crate::args::{Problem, SolverOptions};
-use crate::{Outcome, emit, table};
+use crate::console::emit;
+use crate::csv::Writer;
+use crate::{Outcome, table};
 use clap::{Args, ValueEnum};
 use svmfp::{PathPoint, Settings, significant};
 
@@ -75,7 +77,11 @@ impl Path {
         emit(&match self.format {
             _ if self.json || self.format == Style::Json => format!("{:#}\n", serde_json::json!(path)),
             Style::Text if !self.csv => table::aligned(&rows(&path, 6)),
-            _ => rows(&path, 17).iter().map(|row| row.join(",") + "\n").collect(),
+            _ => {
+                let mut writer = Writer::new();
+                rows(&path, 17).iter().for_each(|row| writer.row(row));
+                writer.finish()
+            }
         })
     }
 }

@@ -2,17 +2,22 @@
 
 mod calibration;
 mod file;
+mod libsvm;
 mod machine;
 mod metric;
 mod predict;
 mod predictor;
+mod retrace;
 mod scores;
+mod summary;
 
+pub use libsvm::Export;
 pub use machine::{Machine, StoredVector};
 pub use metric::Metric;
 pub use predict::Predictions;
 pub(crate) use predictor::Predictor;
 pub use scores::Scores;
+pub use summary::Coordinates;
 
 use crate::training::Samples;
 use crate::{Job, Report, Result, Tuning};

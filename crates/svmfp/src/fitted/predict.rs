@@ -66,7 +66,7 @@ fn winners(decisions: &[Vec<f64>]) -> Vec<u32> {
 
 impl Fitted {
     /// The `predict` line's value, or that of a `let`.
-    fn expression(&self, name: Option<&str>) -> Result<&Expr> {
+    pub(super) fn expression(&self, name: Option<&str>) -> Result<&Expr> {
         let lets = &self.program.definitions;
         let known = || lets.iter().map(|own| &*own.0).collect::<Vec<_>>().join(", ");
         match name {

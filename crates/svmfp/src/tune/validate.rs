@@ -38,7 +38,7 @@ impl Job {
     }
 
     /// Whether a parameter moves the solution along its path from the strongest penalty to the weakest.
-    pub(super) fn leads(&self, name: &str) -> bool {
+    pub(crate) fn leads(&self, name: &str) -> bool {
         self.is_share(name) || self.traded().is_some_and(|traded| names::same(traded, name))
     }
 }

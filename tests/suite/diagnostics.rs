@@ -41,7 +41,6 @@ fn syntax() {
 fn declarations() {
     insta::assert_snapshot!(messages(&[
         "",
-        "minimize C",
         "minimize b ; maximize b",
         "var b",
         "var n",

@@ -70,7 +70,10 @@ fn agrees(model: &Model, table: &Table, reference: &Fitted, settings: &Settings)
     let settings = trade
         .iter()
         .fold(settings.clone(), |settings, (_, new)| settings.with(new, wanted.parameters[new.trim_end_matches("_2")]));
-    let Ok(job) = model.job(&settings) else { return Ok(()) };
+    // Where the rest of the objective is piecewise linear, one ν covers a whole interval of the parameter.
+    let is_flat = matches!(form, Form::Nu | Form::Mu)
+        && !model.compile(form, settings.over.as_deref(), Format::Text, false).unwrap().contains("quadratic");
+    let (Ok(job), false) = (model.job(&settings), is_flat) else { return Ok(()) };
     let fitted = match job.fit(table.source(model)) {
         Err(error) if error.to_string().contains("too many kinds of step") => return Ok(()),
         result => result.map_err(|error| error.to_string())?,

@@ -257,6 +257,7 @@ pub fn generate(seed: u64) -> Generated {
         0 => writer.at_most("sum(i, f[i]) / n", "0.1", ""),
         1 => writer.constraints.push("sum(i where g[i] == 1, f[i]) == 0".into()),
         2 => writer.at_most("abs(sum(i, (g[i] - 0.4) * f[i]))", "tau", ""),
+        4 if linear => writer.objective.push("norminf(sum(i, f[i] * x[i])) / n".into()),
         3 => writer.objective.push("0.1 * sum(i, (f[i] - sum(k, f[k]) / n)^2)".into()),
         _ => {}
     }

@@ -133,6 +133,13 @@ impl StandardForm {
         (bound, largest(&residual) / largest(&sizes).max(largest(&px)).max(f64::MIN_POSITIVE))
     }
 
+    /// The unit and the size at which its largest cost and its largest right side are 1.
+    pub fn scales(&self) -> (f64, f64) {
+        let usable = |scale: f64| if scale.is_normal() { scale } else { 1.0 };
+        let size = usable(largest(&self.b));
+        (usable(size * largest(&self.q).max(size * largest(self.p.data()))), size)
+    }
+
     /// The size of a solution's largest variable.
     pub fn size(&self, solution: &Solution) -> f64 {
         largest(&solution.x)

@@ -118,9 +118,9 @@ fn fix(
     recovered.push((unknown.clone(), value.clone()));
 
     program.undo_scaling(scale);
-    program.undo_pricing(&(&pull * scale / &multiplier));
+    program.undo_pricing(&(&pull / &multiplier));
     program.way_back.undo(recovered.clone());
-    program.map(scaled);
+    program.map(|expr| scaled(expr) / scale);
     program.cost = scaled(&smooth) * &factor;
     if !scale.is_one() {
         program.steps.push(Step::new("Scaling", "The multipliers are divided by {}.", [scale]));

@@ -168,10 +168,9 @@ impl Evaluator<'_> {
     fn call(&self, call: &Call) -> Array {
         let first = &call.args[0];
         match &first.shape().vector {
-            Some(space) if *call.atom == atoms::NORM_INF => {
-                self.numbers(&first.coordinate())
-                    .fold(false, self.space(space).points.width(), |most, value| most.max(value.abs()))
-            }
+            _ if let Some(space) = first.shape().space().filter(|_| *call.atom == atoms::NORM_INF) => self
+                .numbers(&first.coordinate())
+                .fold(false, self.space(space).points.width(), |most, value| most.max(value.abs())),
             Some(_) if first.shape().axes().next().is_some() => self.numbers(&first.dot(first)).map(at_least_zero),
             Some(space) => {
                 let vector = self.vector(first, space);

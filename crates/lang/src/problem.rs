@@ -299,7 +299,7 @@ impl Problem {
         for expr in self.expressions().chain(self.prediction.iter().map(|own| &own.value)) {
             expr.walk(&mut |factor| match factor {
                 Factor::Call(call) if *call.atom == atoms::NORM_INF => {
-                    spaces.extend(call.args[0].shape().vector.clone())
+                    spaces.extend(call.args[0].shape().space().cloned())
                 }
                 Factor::Sum(crate::Axis::Coordinate(space), _) => drop(spaces.insert(space.clone())),
                 _ => spaces.extend(factor.shape().coordinate),

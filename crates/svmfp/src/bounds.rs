@@ -138,7 +138,7 @@ impl Family {
         self.context.instance.with(&self.at_share(1.0)).number(&self.total().right)
     }
 
-    fn share_name(&self) -> svmfp_lang::Name {
+    pub fn share_name(&self) -> svmfp_lang::Name {
         let own = || Some(self.plan.compiler.normalized().ok()?.share.as_ref()?.1.name.clone());
         self.route.derived.trade.as_ref().map(|trade| trade.1.clone()).or_else(own).unwrap_or_default()
     }
@@ -164,20 +164,16 @@ impl Family {
             .filter(|max| max.is_finite())
     }
 
-    /// The ν up to which w = 0, if the end of the path can be reached.
-    pub fn zero(&mut self) -> Option<f64> {
-        self.route
-            .can_vanish()
-            .then(|| self.limit().ok())
-            .flatten()
-            .filter(|limit| limit.is_reached)
-            .map(|limit| limit.loss / self.unit())
+    /// The ν up to which w = 0; or, if the end of the path is out of reach, the least ν that could be solved.
+    pub fn zero(&mut self) -> Option<Result<f64, f64>> {
+        let limit = self.route.can_vanish.then(|| self.limit().ok())??;
+        Some(if limit.is_reached { Ok(limit.loss / self.unit()) } else { Err(limit.stage.total / self.unit()) })
     }
 
     /// The values of θ that some parameter gives.
     pub fn theta_range(&mut self) -> Option<(f64, f64)> {
         let split = self.plan.compiler.normalized().ok()?.split.as_ref().ok()?.clone();
-        let (zero, max) = (self.zero()? * self.unit(), self.max()? * self.unit());
+        let (zero, max) = (self.zero()?.ok()? * self.unit(), self.max()? * self.unit());
         Some((split.gain_at(zero)?, split.gain_at(max)?))
     }
 
@@ -337,7 +333,7 @@ impl Family {
         let (name, top) = (self.share_name().to_string(), self.max());
         let declared =
             self.route.derived.problem.parameter(&name).map_or(f64::INFINITY, |own| own.range.closure().high);
-        let (ends, zero, complete) = if self.route.can_vanish() {
+        let (ends, zero, complete) = if self.route.can_vanish {
             let limit = self.limit()?;
             let has_range = top.filter(|top| limit.loss < top * self.unit() * (1.0 - 1e-6));
             let full = has_range.map(|top| self.stage_at(top * (1.0 - 1e-7))).transpose()?;
@@ -380,7 +376,7 @@ impl Family {
         let mut parameters: BTreeMap<_, _> = ends[0].keys().map(extent).collect();
         let own = parameters.entry(name).or_default();
         (own.zero, own.max) =
-            (Some(zero), if self.route.can_vanish() { top.map(|top| top.min(declared)) } else { own.max });
+            (Some(zero), if self.route.can_vanish { top.map(|top| top.min(declared)) } else { own.max });
         Ok(Bounds { parameters, complete })
     }
 

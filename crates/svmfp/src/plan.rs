@@ -37,12 +37,15 @@ impl Readings {
 pub struct Route {
     pub derived: Derived,
     pub readings: Arc<Readings>,
+    /// Whether it minimises squared norms at a fixed total, which has no margin to offer once they vanish.
+    pub can_vanish: bool,
     resolved: OnceLock<Vec<Assignment>>,
 }
 
 impl Route {
     pub fn new(derived: Derived) -> Arc<Route> {
-        Arc::new(Route { readings: Readings::new(derived.problem.clone()), derived, resolved: OnceLock::new() })
+        let can_vanish = derived.total().is_some() && derived.form != Form::Transformed && atoms::Squares::of(&derived.problem.objective).is_some();
+Arc::new(Route { can_vanish, readings: Readings::new(derived.problem.clone()), derived, resolved: OnceLock::new() })
     }
 
     /// The way from the dual to the model as simultaneous assignments, in which a root is always the dual's own.
@@ -50,13 +53,7 @@ impl Route {
         self.resolved.get_or_init(|| self.derived.to_model.resolved())
     }
 
-    /// Whether it minimises squared norms at a fixed total, which has no margin to offer once they vanish.
-    pub fn can_vanish(&self) -> bool {
-        self.derived.total().is_some()
-            && self.derived.form != Form::Transformed
-            && atoms::Squares::of(&self.derived.problem.objective).is_some()
     }
-}
 
 /// How a request is solved.
 pub struct Plan {

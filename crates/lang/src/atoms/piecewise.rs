@@ -117,7 +117,7 @@ pub static HUBER: Atom = Atom {
     ..CONVEX
 };
 
-/// `norminf(v)`. λ norminf(v) = max ⟨u, v⟩ over norm1(u) ≤ λ. The evaluator takes the largest over the coordinates.
+/// `norminf(v)`. λ norminf(v) = max ⟨u, v⟩ over norm1(u) ≤ λ. Its argument is the vector, or its coordinates.
 pub static NORM_INF: Atom = Atom {
     name: "norminf",
     monotone: &[Monotone::Neither],
@@ -126,7 +126,7 @@ pub static NORM_INF: Atom = Atom {
     conjugate: Some(|lagrangian, weight, args| {
         let entries = args[0].coordinate();
         let slope = lagrangian.variable_like(entries.shape());
-        let axis = args[0].shape().vector.clone().map(Axis::Coordinate);
+        let axis = args[0].shape().space().cloned().map(Axis::Coordinate);
         lagrangian.require(weight - axis.iter().fold(ABS.of([&slope]), |size, axis| size.sum(axis)));
         lagrangian.pair(slope, &entries);
     }),

@@ -1,6 +1,7 @@
 //! Sums, products and powers that keep the normal form.
 
 use super::{Axis, Expr, Factor, Monomial, Rational};
+use num_bigint::BigInt;
 use num_traits::{One, Signed, ToPrimitive, Zero};
 use std::collections::BTreeMap;
 use std::ops::{Add, Div, Mul, Neg, Sub};
@@ -81,18 +82,24 @@ fn divide(top: &Expr, bottom: &Expr) -> Expr {
     }
 }
 
-/// A positive number to a power: exact where the root is rational.
+/// A positive number to a power, as powers of its small primes, so that √2 · √8 is 4.
 fn number_power(number: &Rational, exponent: &Rational) -> Expr {
-    let exact = exponent.denom().to_u32().zip(exponent.numer().to_i32()).and_then(|(root, power)| {
-        let base = Rational::new(number.numer().nth_root(root), number.denom().nth_root(root));
-        (base.pow(root as i32) == *number).then(|| base.pow(power))
-    });
-    let (base, exponent) =
-        if number.numer().is_one() { (number.recip(), -exponent) } else { (number.clone(), exponent.clone()) };
-    exact.map_or_else(
-        || normal_term(Monomial::from([(Factor::Group(base.into()), exponent)]), Rational::one()),
-        Expr::from,
-    )
+    let mut powers = Monomial::new();
+    for (whole, exponent) in [(number.numer(), exponent.clone()), (number.denom(), -exponent)] {
+        let mut add =
+            |base: BigInt| *powers.entry(Factor::Group(Rational::from(base).into())).or_default() += &exponent;
+        let mut rest = whole.clone();
+        for prime in 2..100_u32 {
+            while (&rest % prime).is_zero() {
+                rest /= prime;
+                add(prime.into());
+            }
+        }
+        if !rest.is_one() {
+            add(rest);
+        }
+    }
+    normal_term(powers, Rational::one())
 }
 
 impl Expr {

@@ -118,6 +118,9 @@ impl Factor {
             Factor::Entry(space) => Shape { sample: true, coordinate: Some(space.clone()), vector: None },
             Factor::Sum(axis, inner) => inner.shape().without(axis),
             Factor::Group(inner) => inner.shape().clone(),
+            Factor::Call(call) if *call.atom == crate::atoms::NORM_INF => {
+                Shape { sample: joined().sample, ..Shape::default() }
+            }
             Factor::Indicator(_) | Factor::Dot(..) | Factor::Call(_) => joined().scalars(),
         }
     }

@@ -144,7 +144,9 @@ impl Expr {
             Factor::Call(call) if *call.atom == atoms::SQUARE => {
                 axis(&call.args[0]).map(|axis| atoms::square(&call.args[0].in_coordinates(chosen)).sum(&axis))
             }
-            Factor::Call(call) if *call.atom == atoms::NORM_INF => Some(factor.clone().into()),
+            Factor::Call(call) if *call.atom == atoms::NORM_INF => {
+                Some(call.atom.labelled(vec![call.args[0].in_coordinates(chosen)], call.label.clone()))
+            }
             _ => None,
         })
     }

@@ -113,7 +113,11 @@ fn term(coefficient: &Expr, last: Vec<Node>, whole: &Expr) -> Term {
             Some(_) => vectors.push(node),
         }
     }
-    rest.extend(last.into_iter().chain(vectors));
+    let flat = |node| match node {
+        Node::Product { top, rest, bottom } if top.is_empty() && bottom.is_empty() => rest,
+        node => vec![node],
+    };
+    rest.extend(last.into_iter().flat_map(flat).chain(vectors));
     let node = match (top.len() + rest.len(), bottom.is_empty()) {
         (0, true) => Node::Number(Rational::one()),
         (1, true) => top.pop().or(rest.pop()).expect("one factor"),
@@ -122,41 +126,56 @@ fn term(coefficient: &Expr, last: Vec<Node>, whole: &Expr) -> Term {
     Term { negative: number.is_negative(), rank: rank(whole), node }
 }
 
-/// The sum in a term that can share its sign with like sums: its axis, its body, and what multiplies it.
-fn open_sum(term: &Expr) -> Option<(Axis, Expr, Expr)> {
-    let (monomial, _) = term.as_term()?;
-    let mut sums = monomial.iter().rev().filter_map(|(factor, exponent)| match factor {
-        Factor::Sum(axis, inner) if exponent.is_one() && !inner.is_one() => Some((factor, axis, inner)),
-        _ => None,
-    });
-    let (factor, axis, inner) = sums.find(|(factor, ..)| factor.is_variable() || factor.shape().vector.is_some())?;
-    let outside = term.keep(|own| own != factor);
-    (!outside.shape().has(axis) && outside.shape().vector.is_none()).then(|| (axis.clone(), inner.clone(), outside))
+/// The sum in a term that can share its sign with like sums.
+fn open_sum(term: &Expr) -> Option<Factor> {
+    let is_open = |(factor, exponent): &(&Factor, &Rational)| {
+        matches!(factor, Factor::Sum(..))
+            && exponent.is_one()
+            && (factor.is_variable() || factor.shape().vector.is_some())
+    };
+    let (sum @ Factor::Sum(axis, _), _) = term.as_term()?.0.iter().rev().find(is_open)? else { return None };
+    let outside = term.keep(|own| own != sum);
+    (!outside.shape().has(axis) && outside.shape().vector.is_none()).then(|| sum.clone())
 }
 
-/// Writes sums with the same data under one sign, and returns the other terms.
+/// Writes like sums under one sign, and returns the other terms. Sums of numbers are alike if they have the same data
+/// and the same coefficient up to sign; sums of vectors need only the same data.
 fn merge_sums(expr: &Expr, terms: &mut Vec<Term>) -> Expr {
-    let mut groups: BTreeMap<_, Vec<(Expr, Expr)>> = BTreeMap::new();
-    let rest = expr.filter(|term| open_sum(term).is_none());
-    for (whole, (axis, inner, outside)) in expr.summands().filter_map(|term| Some((term.clone(), open_sum(&term)?))) {
-        let data = inner.keep(|factor| !factor.is_variable());
-        let apart = (!inner.is_affine()).then(|| outside.clone());
-        groups.entry((axis, data, apart)).or_default().push((inner * outside, whole));
+    let mut coefficients: BTreeMap<Factor, Expr> = BTreeMap::new();
+    for (whole, sum) in expr.summands().filter_map(|term| Some((term.clone(), open_sum(&term)?))) {
+        let total = coefficients.entry(sum.clone()).or_default();
+        *total = &*total + whole.keep(|own| *own != sum);
     }
-    for ((axis, ..), members) in groups {
-        let (body, whole): (Expr, Expr) =
-            (members.iter().map(|own| own.0.clone()).sum(), members.into_iter().map(|own| own.1).sum());
+    let mut groups: BTreeMap<_, Vec<Expr>> = BTreeMap::new();
+    for (sum, coefficient) in coefficients {
+        let Factor::Sum(axis, inner) = sum else { continue };
+        let size = if coefficient.leads_with_minus() { -&coefficient } else { coefficient.clone() };
+        let (outside, inside) = if inner.shape().vector.is_some() {
+            (Expr::one(), coefficient)
+        } else {
+            (size.clone(), Expr::from(if size == coefficient { 1 } else { -1 }))
+        };
+        groups
+            .entry((axis, inner.keep(|factor| !factor.is_variable()), inner.is_affine(), outside))
+            .or_default()
+            .push(inner * inside);
+    }
+    for ((axis, _, _, outside), members) in groups {
+        let body: Expr = members.into_iter().sum();
         let shared = |factor: &Factor| {
             !factor.shape().has(&axis) && body.terms().all(|(monomial, _)| monomial.contains_key(factor))
         };
-        let outside =
+        let unknowns =
             body.summands().next().unwrap_or_else(Expr::one).keep(|factor| factor.is_variable() && shared(factor));
-        let outside = outside.content().powi(-1) * outside * body.content().keep(shared);
-        let (mask, body) = (body / &outside).unmasked();
-        let conditions = mask.terms().flat_map(|(monomial, _)| monomial.keys().map(single)).collect();
-        terms.push(term(&outside, vec![total(&axis, conditions, &body)], &whole));
+        let common = &unknowns / unknowns.content() * body.content().keep(shared);
+        let (whole, (mask, body)) = (body.sum(&axis), (&body / &common).unmasked());
+        let sum = total(&axis, mask.terms().flat_map(|(monomial, _)| monomial.keys().map(single)).collect(), &body);
+        terms.push(match outside.as_term() {
+            Some(_) => term(&(outside * common), vec![sum], &whole),
+            None => term(&common, vec![layout(&outside), sum], &whole),
+        });
     }
-    rest
+    expr.filter(|term| open_sum(term).is_none())
 }
 
 fn total(axis: &Axis, conditions: Vec<Node>, body: &Expr) -> Node {

@@ -202,6 +202,13 @@ impl BoxEngine {
                 (instance.with(&values).number(&root.norm), instance.with(&values).number(&readings.problem.cost()));
             let (reached, gap) = (search.place() * norm, (wanted - search.place() * norm) * norm);
             let (excess, closes) = ((reached / wanted).ln(), gap.abs() <= tolerance / 4.0 * cost.abs());
+            if std::env::var("TRACE").is_ok() {
+                eprintln!(
+                    "root W={:e} inner={inner:e} excess={excess:e} gap={gap:e} cost={cost:e} {rest:?} {}",
+                    search.place(),
+                    self.steps()
+                );
+            }
             let is_lossless = excess < -4.0 * inner && (cost - gap).abs() <= inner * size;
             let is_found = excess <= tolerance / 4.0 && (closes || is_lossless);
             if is_found && (inner <= tolerance || rest == Rest::Stalled) || rest == Rest::Paused {
@@ -234,21 +241,21 @@ impl BoxEngine {
             return None;
         }
         let exact = is_kernel && (is_cheap || reading == Reading::Exact);
-        let (violation, rounding) =
-            (core!(&state.core, violation()), if exact { 0.0 } else { core!(&mut state.core, margin_error()) });
+        let (violation, rounding) = (core!(&state.core, violation()), core!(&mut state.core, margin_error()));
         let lift =
             if reading == Reading::Lifted { 1.0 + (violation + 4.0 * rounding) / state.unit + 1e-14 } else { 1.0 };
         let mut values = state.variables(form, context, lift, exact);
         let (slopes, drift) = state.reduced_gradient(&values, context, lift);
         state.set_multipliers(form, &slopes, lift, &mut values);
-        let (shortfall, exposure) = state.complementarity(&slopes, rounding);
+        let rounding = if exact { 2.0 * drift } else { rounding };
+let (shortfall, exposure) = state.complementarity(&slopes, rounding);
         let bound = context.instance.with(&values).number(&readings.problem.cost()) - shortfall;
         if let Some(root) = &form.root {
             let evaluator = context.instance.with(&values);
             let agreed = evaluator.number(&root.coefficient) / evaluator.number(&(&root.weight).into());
             values.pinned = root.norm.as_factor().map(|norm| (norm.clone(), agreed));
         }
-        let optimality = (violation + 2.0 * if exact { drift } else { rounding }) / state.unit;
+        let optimality = (violation + 2.0 * rounding) / state.unit;
         Some(Point { values, optimality, bound, allowance: rounding * exposure })
     }
 }
@@ -378,7 +385,7 @@ impl State {
         (0..z.len()).fold((0.0, 0.0), |(shortfall, exposure), v| {
             let room = if slopes[v] > 0.0 { z[v] - problem.lower[v] } else { problem.upper[v] - z[v] };
             let width = Some(problem.upper[v] - problem.lower[v])
-                .filter(|width| width.is_finite() && slopes[v].abs() <= rounding);
+                .filter(|width| width.is_finite() && (z[v] != 0.0 || slopes[v].abs() <= rounding));
             (
                 shortfall + slopes[v].abs() * if room.is_finite() { room } else { z[v].abs() },
                 exposure + width.unwrap_or(z[v].abs()),

@@ -49,11 +49,18 @@ impl ConicEngine {
                 (form.map_err(|error| Failure::Refused(error.to_string()))?, 1)
             }
         };
-        let outcome = form.solve(&settings);
+        let mut outcome = form.solve(&settings);
         self.iterations += outcome.iterations;
+        // Large costs or bounds give false verdicts. A true one holds at any scale, so it must stand a second solve.
+        let verdict = Some(outcome.status).filter(|status| matches!(status, Status::Infeasible | Status::Unbounded) && round == 1);
+        if verdict.is_some() {
+            (settings.unit, settings.size) = form.scales();
+            outcome = form.solve(&settings);
+            self.iterations += outcome.iterations;
+        }
         match outcome.status {
-            Status::Infeasible if round == 1 => Err(Failure::Infeasible(form.culprits(&outcome))),
-            Status::Unbounded if round == 1 => Err(Failure::Unbounded(form.culprits(&outcome))),
+            Status::Infeasible if verdict == Some(outcome.status) => Err(Failure::Infeasible(form.culprits(&outcome))),
+            Status::Unbounded if verdict == Some(outcome.status) => Err(Failure::Unbounded(form.culprits(&outcome))),
             Status::Stopped => Err(Failure::Stopped),
             _ => {
                 self.state = Some(State { form, parameters: parameters.clone(), solution: outcome.solution, round });

@@ -12,6 +12,12 @@ use svmfp_lang::{Constraint, Name, Relation, names, print};
 /// Up to this many rows, the lower end of ν's range is worth computing just for a message.
 const SMALL: usize = 3000;
 
+/// Below this relative squared length, a vector is rounding noise.
+const VANISHED: f64 = 1e-14;
+
+/// The lower end of ν's usable range, exactly or as the least value that could be solved, and its upper end.
+pub type Usable = (Result<f64, f64>, f64);
+
 fn quoted(items: Vec<String>) -> String {
     let shown: Vec<_> = items.iter().take(4).map(|item| format!("`{item}`")).collect();
     shown.join(" and ")
@@ -68,9 +74,8 @@ impl Session {
         };
         match family.reachable() {
             Some(max) if share > max * (1.0 + 1e-9) => {
-                let zero = (self.context.instance.rows <= SMALL && self.plan.route.can_vanish())
-                    .then(|| family.zero())
-                    .flatten();
+                let zero = (self.context.instance.rows <= SMALL && self.plan.route.can_vanish)
+                    .then(|| family.zero()?.ok()).flatten();
                 Err(self.outside(share, "is infeasible", zero, max))
             }
             _ => Ok(()),
@@ -89,35 +94,41 @@ impl Session {
             / (total * total * form.kernels.iter().map(reach).fold(f64::INFINITY, f64::min))
     }
 
-    /// Whether a form with a fixed total is known to have a margin. Once w = 0 at its optimum, that is the verdict.
-    pub(super) fn check_margin(
-        &mut self,
-        route: &Route,
-        point: &Point,
-        rest: Rest,
-        parameters: &Values,
-    ) -> Result<bool, Stop> {
+    /// Ends the solve of a form with a fixed total if w = 0 at its optimum.
+    pub(super) fn check_margin(&mut self, route: &Route, point: &Point, rest: Rest, parameters: &Values) -> Result<(), Stop> {
         let length = self.relative_length(route, point);
         if length > if rest == Rest::Converged { 1e-8 } else { 1e-7 } {
-            return Ok(false);
+            return Ok(());
         }
         if self.plan.is_cone() {
             let message = "the classes overlap in this kernel's feature space, so no hyperplane separates them; allow slack, as `max_margin` and `c_svm` do";
-            let touches = length <= 1e-14 || length.is_nan() || rest == Rest::Stalled && point.optimality > 1.0;
-            return if touches { Err(Unsolved::new(Status::Infeasible, message)) } else { Ok(false) };
+            let touches = length <= VANISHED || length.is_nan() || rest == Rest::Stalled && point.optimality > 1.0;
+            return if touches { Err(Unsolved::new(Status::Infeasible, message)) } else { Ok(()) };
         }
-        self.check_share(parameters).map(|()| true)
+        self.check_share(parameters, length <= VANISHED || rest == Rest::Stalled)
     }
 
-    fn check_share(&mut self, parameters: &Values) -> Result<(), Stop> {
-        let Some((share, mut family)) = self.share(parameters).zip(self.family(parameters)) else { return Ok(()) };
-        match (family.zero(), family.max()) {
-            (zero, Some(max)) if share > max * (1.0 + 1e-7) => Err(self.outside(share, "is infeasible", zero, max)),
-            (Some(zero), max) if share <= zero * (1.0 + 1e-6) => {
-                Err(self.outside(share, "gives w = 0, and so no classifier", Some(zero), max.unwrap_or(f64::INFINITY)))
-            }
+    fn check_share(&mut self, parameters: &Values, has_vanished: bool) -> Result<(), Stop> {
+        let Some(share) = self.share(parameters) else { return Ok(()) };
+        let Some((zero, max)) = self.usable(parameters) else { return Ok(()) };
+        let is_below = |zero: &f64| share <= zero * (1.0 + 1e-6);
+        match (zero, max) {
+            _ if share > max * (1.0 + 1e-7) => Err(self.outside(share, "is infeasible", zero.ok(), max)),
+            (Ok(zero), _) if is_below(&zero) => Err(self.outside(share, "gives w = 0, and so no classifier", Some(zero), max)),
+            (Err(least), _) if has_vanished && is_below(&least) => Err(self.outside(share, "gives w = 0 to within rounding, and so no classifier", Some(least), max)),
             _ => Ok(()),
         }
+    }
+
+    /// The ν up to which w = 0, or else the least ν that could be solved, and the largest ν. They are kept for as long
+    /// as only ν changes.
+    fn usable(&mut self, parameters: &Values) -> Option<Usable> {
+        let (derived, mut family) = (&self.plan.route.derived, self.family(parameters)?);
+        let others = parameters.only(derived.problem.parameters.iter().map(|own| &own.name).filter(|name| **name != family.share_name()));
+        if self.usable.as_ref().is_none_or(|known| !known.0.has_numbers_of(&others)) {
+            self.usable = Some((others, (family.zero()?, family.max().unwrap_or(f64::INFINITY))));
+        }
+        self.usable.as_ref().map(|known| known.1)
     }
 
     /// After a failure: whether the parameters are outside their range, or the classes inseparable.
@@ -126,7 +137,7 @@ impl Session {
         if let Some(route) = plan.closest_points() {
             let mut engine = Engine::all(&route.readings, Solver::Auto, &self.context).remove(0);
             let solved = engine.solve(parameters, 1e-2, self.step_limits().1).ok().zip(engine.point(Reading::Plain));
-            return solved.map_or(Ok(()), |(rest, point)| self.check_margin(route, &point, rest, parameters).map(drop));
+            return solved.map_or(Ok(()), |(rest, point)| self.check_margin(route, &point, rest, parameters));
         }
         let theta = plan
             .route
@@ -138,7 +149,7 @@ impl Session {
             .and_then(|(_, theta)| parameters.number(theta))
             .and_then(|theta| Some((theta, self.family(parameters)?)))
         else {
-            return self.check_share(parameters);
+            return self.check_share(parameters, false);
         };
         match family.theta_range() {
             Some((low, high)) if theta <= low + 1e-6 * low.abs() || theta >= high - 1e-6 * high.abs() => {

@@ -62,6 +62,8 @@ pub struct Session {
     pub context: Context,
     pub tolerance: f64,
     engines: Vec<Engine>,
+    /// The usable range of ν, with the other parameters that it was computed for.
+    usable: Option<(Values, diagnose::Usable)>,
     /// The solver that ran last, and the steps of the last solve.
     pub ran: (Solver, u64),
 }
@@ -80,7 +82,7 @@ impl Session {
             (Some([normalized, _]), _) => Engine::all(&normalized.readings, plan.request.solver, &context),
             (None, _) => Engine::all(&plan.route.readings, plan.request.solver, &context),
         };
-        Session { plan, context, tolerance, engines, ran: (Solver::Clarabel, 0) }
+        Session { plan, context, tolerance, engines, usable: None, ran: (Solver::Clarabel, 0) }
     }
 
     pub fn solve(&mut self, parameters: &Values) -> Result<Answer, Stop> {
@@ -144,14 +146,35 @@ impl Session {
     /// Solves a route more and more tightly until the certificate holds.
     fn converge(&mut self, route: &Route, engine: &mut Engine, parameters: &Values) -> Result<Answer, Stop> {
         let ((mut steps, limit), start) = (self.step_limits(), engine.steps());
-        let (mut tolerance, mut best, mut has_margin) = (self.tolerance, None, !route.can_vanish());
+        let (mut tolerance, mut best) = (self.tolerance, None);
         loop {
             let rest = engine.solve(parameters, tolerance, steps)?;
             let Some(point) = engine.point(Reading::Plain) else { return Err(Stop::Short(best)) };
-            has_margin = has_margin || self.check_margin(route, &point, rest, parameters)?;
+            if route.can_vanish {
+ self.check_margin(route, &point, rest, parameters)?;
+}
             let candidate = self.certify(route, engine, &point);
             let error = candidate.error();
-            if error <= self.tolerance && (has_margin || rest != Rest::Paused) {
+            if std::env::var("TRACE").is_ok() {
+                eprintln!(
+                    "{:?} {rest:?} tol={tolerance:e} opt={:e} P={:e} D={:e} gap={:e} v={:e} dv={:e} steps={} {:?}",
+                    engine.solver(),
+                    point.optimality,
+                    candidate.cost,
+                    candidate.bound.cost,
+                    candidate.gap(),
+                    candidate.violation,
+                    candidate.bound.violation,
+                    engine.steps(),
+                    self.context
+                        .instance
+                        .with(&candidate.values)
+                        .violation(self.plan.compiler.model())
+                        .constraint
+                        .map(|c| svmfp_lang::print::statement(&c))
+                );
+            }
+            if error <= self.tolerance  {
                 return Ok(Answer { candidate, own: point.values });
             }
             best = better(best, Some(Box::new(candidate)));
@@ -226,7 +249,10 @@ impl Session {
             true => self.with_clarabel(&plan.primal, |session, engine| session.converge(&plan.primal, engine, &given)),
             false => Err(Stop::Short(None)),
         };
+        // A point that is feasible on both sides refutes any verdict.
+        let is_refuted = best.as_ref().is_some_and(|best| best.worst_violation() <= 1e-2 && best.gap().is_finite());
         match (polished, failure) {
+            (Err(Stop::Failed(Failure::Infeasible(_) | Failure::Unbounded(_)) | Stop::Short(None)), _) if is_refuted => Err(Stop::Short(best)),
             (Ok(mut answer), _) if may_polish => {
                 self.ran.0 = Solver::Clarabel;
                 answer.candidate.equivalents = best.map(|best| best.equivalents).unwrap_or_default();

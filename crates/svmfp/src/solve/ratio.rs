@@ -123,6 +123,7 @@ impl Session {
             if ratio.rule() == RatioRule::FixNumerator && point.bound.abs() <= 1e-9 {
                 return Err(Failure::Unbounded(Vec::new()).into());
             } else if runs_away {
+                self.least(ratio, &Expr::zero(), parameters)?;
                 let value = significant(candidate.bound.cost * self.plan.compiler.model().sense.sign() as f64, 6);
                 return Err(Unsolved::new(
                     Status::Unbounded,
@@ -163,12 +164,16 @@ impl Session {
             if reached.is_finite() && best.as_ref().is_none_or(|best| reached < best.0) {
                 best = Some((reached, point));
             }
-            let Some((least, point)) = &best else { break };
+            let Some((least, point)) = &best else {
+                trial += 4.0 * trial.abs() + 1.0;
+                continue;
+            };
             let candidate = self.measure(point.values.clone(), point, trial);
             if is_bound && candidate.error() <= self.tolerance || *least == 0.0 {
                 return Ok(candidate);
             }
-            trial = least - self.tolerance / 2.0 * candidate.cost.abs();
+            // A point with next to no denominator has a huge ratio, so the level rises only step by step.
+            trial = (least - self.tolerance / 2.0 * candidate.cost.abs()).min(trial + 4.0 * trial.abs() + 1.0);
         }
         Err(Stop::Short(None))
     }

@@ -8,7 +8,11 @@ use crate::simd::Real;
 use crate::tile::{self, PANEL, Strip};
 use crate::{Buffer, Gram, threads};
 
+/// The columns that are copied at once.
 const STREAMS: usize = 4;
+/// The most strips in a stack on the heap.
+const SMALL_STACK: usize = 1 << 12;
+/// The start of a column that is not stored.
 const ABSENT: usize = usize::MAX;
 /// Stored columns up to this many bytes are read from the processor's caches.
 const NEAR: usize = 16 << 20;
@@ -66,22 +70,25 @@ impl<T: Real> Level<T> {
 }
 
 impl<T: Real> Cache<T> {
-    /// A cache over all samples that stores at most `memory` bytes of columns, or `None` if the kernel's values are
-    /// out of the range of `T`.
-    pub fn new(gram: &Gram, memory: usize) -> Option<Self> {
-        let encoding = if size_of::<T>() == 4 {
-            Arc::new(gram.encoding.packed().or_else(|| gram.encoding.single())?)
-        } else {
-            gram.encoding.clone()
-        };
-        let n = gram.len();
-        let source = Arc::new(encoding.encode(gram.points(), &(0..n).collect::<Vec<_>>()));
-        let wanted = (memory / size_of::<Strip<T>>()).min(2 * n * n.div_ceil(PANEL));
+    /// A cache over all samples that stores nothing yet, or `None` if the kernel's values are out of the range of `T`.
+    pub fn new(gram: &Gram) -> Option<Self> {
+        let single = || gram.encoding.packed().or_else(|| gram.encoding.single()).map(Arc::new);
+        let encoding = if size_of::<T>() == 4 { single()? } else { gram.encoding.clone() };
+        let source = Arc::new(encoding.encode(gram.points(), &(0..gram.len()).collect::<Vec<_>>()));
+        let top = Level::new((0..gram.len() as u32).collect(), Vec::new(), 0..0);
+        Some(Cache { source, levels: vec![top], stack: Buffer::new(0), used: 0 })
+    }
+
+    /// Lets a new cache store up to `memory` bytes of columns, and returns how many of them it could ever use.
+    pub fn reserve(&mut self, memory: usize) -> usize {
+        let whole = self.rows() * self.level().height();
+        let wanted = (memory / size_of::<Strip<T>>()).min(whole + whole / 3 + 2);
+        // The system may refuse that much address space, and small stacks are quicker to get from the heap.
         let sizes = std::iter::successors(Some(wanted), |len| Some(len / 4));
-        let reserved = sizes.take_while(|&len| len > 1 << 12).find_map(Buffer::reserve);
-        let stack = reserved.unwrap_or_else(|| Buffer::new(wanted.min(1 << 12)));
-        let top = Level::new((0..n as u32).collect(), Vec::new(), 0..stack.len() - stack.len() / 4);
-        Some(Cache { source, levels: vec![top], stack, used: 0 })
+        let mapped = sizes.take_while(|&len| len > SMALL_STACK).find_map(Buffer::reserve);
+        self.stack = mapped.unwrap_or_else(|| Buffer::new(wanted.min(SMALL_STACK)));
+        self.levels[0].room = 0..self.stack.len() - self.stack.len() / 4;
+        self.stack.len() * size_of::<Strip<T>>()
     }
 
     /// Narrows the current rows to those listed, unless the columns already stored are worth more than that saves.
@@ -129,7 +136,7 @@ impl<T: Real> Cache<T> {
     }
 
     /// Roughly the processor cycles that computing one value takes.
-    fn computing(&self) -> f64 {
+    pub fn computing(&self) -> f64 {
         self.source.encoding.cost::<T>()
     }
 

@@ -104,7 +104,8 @@ fn the_factor_reveals_the_rank() {
 }
 
 fn check_cache<T: Real>(gram: &Gram, rows: &[Vec<f64>], memory: usize, tolerance: f64) {
-    let Some(mut cache) = Cache::<T>::new(gram, memory) else { return assert_eq!(size_of::<T>(), 4) };
+    let Some(mut cache) = Cache::<T>::new(gram) else { return assert_eq!(size_of::<T>(), 4) };
+    assert!(cache.reserve(memory) <= memory);
     let mut current = rows.to_vec();
     for step in [3, 2] {
         let terms = terms(current.len(), step);

@@ -5,9 +5,9 @@ use std::ops::Range;
 use svmfp_kernel::simd::Real;
 use svmfp_kernel::{Buffer, Cache, PANEL};
 
-use super::layer::Layer;
+use super::layer::{Layer, Survey};
 use super::model::Model;
-use super::rounds::Survey;
+
 use crate::classes::MAX_CLASSES;
 
 /// Each segment is padded to a multiple of the widest vector.
@@ -16,6 +16,9 @@ const LANES: usize = 16;
 pub const FAR: f64 = 1e30;
 /// The most segments: one for each class, and as many of joint slots.
 pub const MAX_SEGMENTS: usize = 2 * MAX_CLASSES;
+
+/// The share of a variable's curvature that one term must have for joint moves to be worth their cost.
+const STIFF: f64 = 0.95;
 
 /// What a step can move: one variable, or two of one sample in the ratio that cancels in the stiffest term. Without
 /// such joint moves, SVM+ with a heavy correcting term would have to zigzag between α and δ.
@@ -149,7 +152,7 @@ impl<T: Real> Block<T> {
         let key = |s: usize| {
             let (id, stiffness) = (self.slots[s].id, |t| model.stiffness(t, self.slots[s].id));
             let stiffest = (0..model.terms.len()).max_by(|&a, &b| stiffness(a).total_cmp(&stiffness(b))).unwrap_or(0);
-            let stiff = stiffness(stiffest) > 0.95 * model.diagonal(id);
+            let stiff = stiffness(stiffest) > STIFF * model.diagonal(id);
             stiff.then_some((model.sample(id), stiffest, s))
         };
         let mut keys: Vec<_> = (0..self.slots.len()).filter(eligible).filter_map(key).collect();

@@ -1,11 +1,13 @@
 //! Driving the top layer to the accuracy asked for, in the least precision that can vouch for it.
 
-use super::rounds::{Engine, Rounds};
-use super::{Solver, select};
+use super::rounding::Floor;
+use super::rounds::Goal;
+use super::{Solver, engine, select};
 use crate::{Accuracy, Status};
 
-/// The checks in a row at which neither the violation nor the objective need improve.
-const PATIENCE: u32 = 30;
+/// The checks in a row at which neither the violation nor the objective need improve: near the rounding floor, and
+/// elsewhere, where only a long wait tells a stall from slow progress that the objective is too coarse to show.
+const PATIENCE: [u32; 2] = [20, 1000];
 /// The error of a violation, in units of the estimated error of one gradient entry, which is already generous.
 const PAIR: f64 = 1.5;
 /// The error of a gradient entry may be this share of the violation or the tolerance.
@@ -28,11 +30,14 @@ impl Record {
     }
 
     /// Notes a check, and says whether there is still hope of progress.
-    fn note(&mut self, violation: f64, objective: f64, noise: f64) -> bool {
-        let improved = violation < 0.99 * self.violation || objective < self.objective - noise;
+    fn note(&mut self, violation: f64, error: f64, floor: &Floor) -> bool {
+        let improved = violation < 0.9 * self.violation || floor.objective < self.objective - floor.of_objective;
+        if improved {
+            (self.violation, self.objective) = (violation.min(self.violation), floor.objective.min(self.objective));
+        }
         self.idle_checks = if improved { 0 } else { self.idle_checks + 1 };
-        (self.violation, self.objective) = (violation.min(self.violation), objective.min(self.objective));
-        self.idle_checks <= PATIENCE && objective.is_finite()
+        let patience = PATIENCE[usize::from(self.violation > 30.0 * (error + floor.of_gradient))];
+        self.idle_checks <= patience && floor.objective.is_finite() && violation > 4.0 * floor.of_gradient
     }
 }
 
@@ -56,12 +61,11 @@ impl Solver {
             }
             // An error that is too large will be corrected on the way, so it need not be allowed for.
             let target = if error > ALLOWED * tolerance { tolerance } else { needed.max(tolerance / 8.0) };
-            let hopeful = record.note(violation, floor.objective, floor.of_objective)
-                && violation > target.max(4.0 * floor.of_gradient);
+            let hopeful = record.note(violation, error, &floor) && violation > target;
             let result = if hopeful { self.advance(target.max(floor.of_gradient)) } else { Err(Status::Stalled) };
             match result {
                 Err(Status::Stalled | Status::Unbounded) if self.is_single() => {
-                    self.use_double();
+                    self.set_precision(false);
                     record = self.refresh();
                 }
                 Err(status) => return status,
@@ -71,10 +75,10 @@ impl Solver {
     }
 
     fn advance(&mut self, target: f64) -> Result<(), Status> {
-        let allowance = self.account.cycles + BETWEEN_CHECKS * self.model.len() as f64;
+        let goal = Goal { violation: target, cycles: self.account.cycles + BETWEEN_CHECKS * self.model.len() as f64 };
         self.covered = false;
         let engine = self.engine.as_mut().ok_or(Status::Stalled)?;
-        engine.run(&mut self.model, &mut self.account, &mut self.top, target, allowance)
+        engine.run(&mut self.model, &mut self.account, &mut self.top, goal)
     }
 
     /// The error of the gradient if it is small enough to go on. Otherwise corrects it; and if `f32` has not earned
@@ -91,8 +95,8 @@ impl Solver {
             return Some(error);
         }
         // An error near the tolerance can matter only to the variables that are about as near to violating.
-        let levels = model.classes.levels(&top.extremes());
-        let critical = select::within(top, &levels, error + violation);
+
+        let critical = select::within(top, &top.survey(model).levels, error + violation);
         if error <= 3.0 * tolerance && 2 * critical.len() < model.len() {
             if recent > allowed / 4.0 {
                 rounding.set_aside(model, top);
@@ -101,7 +105,7 @@ impl Solver {
             return self.covered.then(|| rounding.estimate(model, top));
         }
         if self.is_single() && error > 0.005 * record.refreshed_at && error > 3.0 * tolerance {
-            self.use_double();
+            self.set_precision(false);
         }
         *record = Record { objective: f64::INFINITY, refreshed_at: self.refresh().refreshed_at, ..*record };
         None
@@ -116,24 +120,13 @@ impl Solver {
         self.engine.as_ref().is_some_and(|engine| engine.is_single())
     }
 
-    /// Takes kernel values in `f32` if they fit it, or else in `f64`.
-    pub(super) fn use_single(&mut self) {
-        match Rounds::<f32>::new(&self.model, self.account.options.memory) {
-            Some(rounds) => self.install(Box::new(rounds)),
-            None => self.use_double(),
-        }
-    }
-
-    pub(super) fn use_double(&mut self) {
+    /// Takes kernel values in `f32` if that is wanted and they fit it, or else in `f64`.
+    pub(super) fn set_precision(&mut self, single: bool) {
+        let (model, memory) = (&self.model, self.account.cache_memory());
         // The old stored values must go before the new ones come.
         self.engine = None;
-        if let Some(rounds) = Rounds::<f64>::new(&self.model, self.account.options.memory) {
-            self.install(Box::new(rounds));
-        }
-    }
-
-    fn install(&mut self, engine: Box<dyn Engine>) {
-        self.rounding.precision = engine.precision();
-        self.engine = Some(engine);
+        self.engine =
+            single.then(|| engine::new::<f32>(model, memory)).flatten().or_else(|| engine::new::<f64>(model, memory));
+        self.rounding.precision = self.engine.iter().flat_map(|engine| engine.precision()).collect();
     }
 }

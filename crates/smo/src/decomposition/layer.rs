@@ -9,7 +9,7 @@ use svmfp_kernel::simd::{Real, level, load};
 use super::model::Model;
 use crate::classes::Extremes;
 
-/// A variable's place in a layer, and the value that the layer's gradient still assumes for it.
+/// A variable's place in a layer, with its old value or with its change.
 pub type Change = (u32, f64);
 
 /// Some variables in the model's order, with what the rounds read about them side by side in memory.
@@ -36,6 +36,13 @@ pub struct Layer {
     pub untouched: bool,
     /// Free variables to carry from the last working set into the next.
     pub recent: Vec<u32>,
+}
+
+/// A layer's state of optimality.
+pub struct Survey {
+    /// Each class's level under the best multipliers.
+    pub levels: Vec<f64>,
+    pub violation: f64,
 }
 
 fn pick<T: Copy>(values: &[T], places: &[u32]) -> Vec<T> {
@@ -123,16 +130,16 @@ impl Layer {
         (0..self.coefficients.len()).max_by_key(involved)
     }
 
+    /// The objective's slope in a variable, with its curve.
+    pub fn slope(&self, model: &Model, place: u32) -> f64 {
+        self.gradient[place as usize] + model.curve(self.id(place), model.z[self.id(place)])[1]
+    }
+
     pub fn id(&self, place: u32) -> usize {
         self.ids[place as usize] as usize
     }
 
-    /// The current values at `places`, to be given to [`Layer::apply`] once they have changed.
-    pub fn snapshot(&self, model: &Model, places: &[u32]) -> Vec<Change> {
-        places.iter().map(|&place| (place, model.z[self.id(place)])).collect()
-    }
-
-    /// Brings the gradient up to date, in one product a term, and returns the places that had changed, and by how much.
+    /// Brings the gradient up to date from the old values given, in one product a term, and returns the changes.
     pub fn apply<T: Real>(&mut self, model: &Model, mut changes: Vec<Change>, caches: &mut [Cache<T>]) -> Vec<Change> {
         self.untouched = false;
         changes.retain_mut(|(place, value)| {
@@ -171,6 +178,25 @@ impl Layer {
         for ((gradient, c), &row) in self.gradient.iter_mut().zip(&self.coefficients[term]).zip(rows) {
             *gradient += weight * c * margins[row as usize];
         }
+    }
+
+    pub fn survey(&self, model: &Model) -> Survey {
+        let extremes = self.extremes();
+        Survey { levels: model.classes.levels(&extremes), violation: model.classes.violation(&extremes) }
+    }
+
+    /// The mean gradient of the free variables among some places.
+    pub fn free_mean(&self, range: Range<usize>) -> Option<f64> {
+        let (mut count, mut sum) = (0_u32, 0.0);
+        for ((gradient, rise), fall) in
+            self.gradient[range.clone()].iter().zip(&self.rise[range.clone()]).zip(&self.fall[range])
+        {
+            let value = gradient + 0.5 * (rise + fall);
+            // Masking the bits keeps an unpredictable branch out of the loop.
+            let free = u64::from(value.abs() < f64::INFINITY);
+            (count, sum) = (count + free as u32, sum + f64::from_bits(value.to_bits() & free.wrapping_neg()));
+        }
+        (count > 0).then(|| sum / f64::from(count))
     }
 
     pub fn extremes(&self) -> Vec<Extremes> {

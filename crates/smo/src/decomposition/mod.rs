@@ -5,22 +5,29 @@
 //! date seldom and in one product. `converge` drives the top layer and answers for the precision: kernel values are
 //! `f32` for as long as `rounding` shows that to be enough. Where small steps crawl, `newton` takes over.
 
+mod account;
 mod block;
+mod cholesky;
 mod converge;
+mod engine;
 mod layer;
 mod model;
 mod newton;
+mod pace;
 mod rounding;
 mod rounds;
 mod select;
 mod start;
 mod steps;
 
+use self::account::Account;
+use self::engine::Engine;
 use self::layer::Layer;
 use self::model::Model;
+
 use self::rounding::Rounding;
-use self::rounds::{Account, Engine};
-use crate::{Accuracy, BoxProblem, Options, Progress, Status, TooManyClasses};
+
+use crate::{Accuracy, BoxProblem, Options, Status, TooManyClasses};
 
 /// Up to this many variables, `f32` saves less than checking it costs, and threads less than waking them.
 const SMALL: usize = 200;
@@ -43,8 +50,7 @@ impl Solver {
     pub fn new(problem: BoxProblem, options: Options) -> Result<Solver, TooManyClasses> {
         let point = problem.origin();
         let model = Model::new(problem)?;
-        let progress = Progress { steps: 0, violation: f64::INFINITY };
-        let account = Account { options, progress, step_limit: 0, cycles: 0.0, crawl: 0.0 };
+        let account = Account::new(options);
         Ok(Solver {
             top: Layer::top(&model),
             engine: None,
@@ -78,15 +84,19 @@ impl Solver {
 
     /// Solves to the given accuracy, in at most `step_limit` further steps.
     pub fn solve(&mut self, accuracy: Accuracy, step_limit: u64) -> Status {
-        self.account.step_limit = self.steps().saturating_add(step_limit);
-        self.account.crawl = 0.0;
+        self.account.open(step_limit);
         let small = self.model.len() <= SMALL;
         let mut solve = || {
             if !self.start() {
                 return Status::Infeasible;
             }
-            let status = self.converge(accuracy);
+            let mut status = self.converge(accuracy);
             self.export();
+            // Long Newton steps can leave the equalities off by more than rounding.
+            if status != Status::Unbounded && self.repair() && status == Status::Converged {
+                status = self.converge(accuracy);
+                self.export();
+            }
             status
         };
         // From inside the pool, sharing work does not put this thread to sleep.

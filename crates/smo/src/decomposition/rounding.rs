@@ -73,11 +73,9 @@ impl Rounding {
         }
         let kernels: f64 =
             sizes.iter().enumerate().map(|(t, size)| self.terms[t].largest.1 * (model.weight(t) * size).sqrt()).sum();
-        Floor {
-            objective,
-            of_objective: 4.0 * f64::EPSILON * magnitude,
-            of_gradient: f64::EPSILON * (kernels + 2.0 * largest),
-        }
+        let of_gradient = f64::EPSILON * (kernels + 2.0 * largest);
+        let norm = model.z.iter().map(|z| z * z).sum::<f64>().sqrt();
+        Floor { objective, of_objective: 4.0 * f64::EPSILON * magnitude + of_gradient * norm, of_gradient }
     }
 
     /// Measures the error on some samples, half of them those of free variables, which matter most.

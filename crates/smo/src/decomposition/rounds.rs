@@ -3,257 +3,185 @@
 use svmfp_kernel::Cache;
 use svmfp_kernel::simd::Real;
 
+use super::account::Account;
 use super::block::Block;
-use super::layer::{Change, Layer};
+use super::layer::{Change, Layer, Survey};
 use super::model::Model;
 use super::{newton, select, steps};
+use crate::Status;
 
-use crate::{Options, Progress, Status};
+/// The shares of the violation down to which a working set, a narrower layer and a pilot layer are solved.
+const BLOCK_SHARE: f64 = 0.1;
+const LAYER_SHARE: f64 = 0.07;
+const PILOT_SHARE: f64 = 0.2;
+/// The shares of a working set that come from the last one, without which rounds zigzag, and from one neighbourhood.
+const KEPT: f64 = 0.3;
+const NEIGHBOURS: f64 = 0.45;
 
-/// What a solve has used and may use.
-pub struct Account {
-    pub options: Options,
-    pub progress: Progress,
-    pub step_limit: u64,
-    /// Estimated processor cycles so far, which unlike a clock give the same decisions on every run.
-    pub cycles: f64,
-    /// The cycles since the last Newton steps that went to moving variables between their bounds.
-    pub crawl: f64,
-}
-
-/// What the steps on a working set came to.
-pub struct Outcome {
-    pub steps: u64,
-    pub cycles: f64,
-    /// Whether they met a descending ray with no curvature that their precision can see.
-    pub ray: bool,
-}
-
-impl Account {
-    fn check(&self) -> Result<(), Status> {
-        match &self.options.monitor {
-            _ if self.progress.steps >= self.step_limit => Err(Status::StepLimit),
-            Some(monitor) if !monitor(self.progress) => Err(Status::Stopped),
-            _ => Ok(()),
-        }
-    }
-
-    fn record(&mut self, outcome: Outcome) -> Result<(), Status> {
-        self.progress.steps += outcome.steps;
-        self.cycles += outcome.cycles;
-        if outcome.ray { Err(Status::Unbounded) } else { Ok(()) }
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-enum Method {
-    /// Small steps on a dense block.
-    Block,
-    Newton,
-    /// Rounds in a narrower layer, down to this share of the violation.
-    Layer {
-        share: f64,
-    },
-}
-
-/// The kernel values and work space of one precision.
-pub struct Rounds<T> {
-    caches: Vec<Cache<T>>,
-    block: Block<T>,
-}
-
-/// A layer's state of optimality.
-pub struct Survey {
-    pub levels: Vec<f64>,
+/// When to leave a layer: at this violation, or when the account reaches these cycles.
+#[derive(Clone, Copy)]
+pub struct Goal {
     pub violation: f64,
-    /// The violation to reach.
-    pub target: f64,
+    pub cycles: f64,
 }
 
-/// [`Rounds`] of either precision.
-pub trait Engine: Send + Sync {
-    /// Takes rounds until the violation is within `target`, or the account's cycles reach `allowance`.
-    /// The layer is up to date afterwards, even if the solve must end.
-    fn run(
-        &mut self,
-        model: &mut Model,
-        account: &mut Account,
-        layer: &mut Layer,
-        target: f64,
-        allowance: f64,
-    ) -> Result<(), Status>;
-
-    /// See [`Layer::apply`].
-    fn apply(&mut self, model: &Model, layer: &mut Layer, changes: Vec<Change>) -> Vec<Change>;
-
-    /// See [`Cache::precision`].
-    fn precision(&self) -> Vec<f64>;
-
-    fn is_single(&self) -> bool;
+impl Goal {
+    /// The violation to ask of a subset: a share of the present one, but not much less than is needed.
+    fn for_subset(self, survey: &Survey, share: f64) -> f64 {
+        (share * survey.violation).max(0.8 * self.violation)
+    }
 }
 
-impl<T: Real> Engine for Rounds<T> {
-    fn run(
-        &mut self,
-        model: &mut Model,
-        account: &mut Account,
-        layer: &mut Layer,
-        target: f64,
-        allowance: f64,
-    ) -> Result<(), Status> {
-        while account.cycles < allowance {
-            let extremes = layer.extremes();
-            let survey = Survey {
-                levels: model.classes.levels(&extremes),
-                violation: model.classes.violation(&extremes),
-                target,
-            };
-            if survey.violation <= target {
+/// Everything that rounds work with.
+pub struct Rounds<'a, T> {
+    pub model: &'a mut Model,
+    pub account: &'a mut Account,
+    pub caches: &'a mut [Cache<T>],
+    pub block: &'a mut Block<T>,
+}
+
+/// The effect of a round on its layer.
+struct Effect {
+    status: Result<(), Status>,
+    changes: Vec<Change>,
+    /// The fall of the objective.
+    gain: f64,
+    cycles: f64,
+}
+
+/// The variables in a working set. More of them save rounds only where many are free.
+fn block_size(layer: &Layer) -> usize {
+    (layer.free / 5).clamp(512, 1280)
+}
+
+impl<T: Real> Rounds<'_, T> {
+    /// Takes rounds until the goal is met. The layer is up to date afterwards, even if the solve must end.
+    pub fn run(&mut self, layer: &mut Layer, goal: Goal) -> Result<(), Status> {
+        while self.account.cycles < goal.cycles {
+            let survey = layer.survey(self.model);
+            if survey.violation <= goal.violation {
                 break;
             }
-            account.check()?;
-            self.round(model, account, layer, &survey)?;
+            self.account.check()?;
+            self.account.pace.note_violation(survey.violation);
+            self.round(layer, &survey, goal)?;
         }
         Ok(())
     }
 
-    fn apply(&mut self, model: &Model, layer: &mut Layer, changes: Vec<Change>) -> Vec<Change> {
-        layer.apply(model, changes, &mut self.caches)
+    fn round(&mut self, layer: &mut Layer, survey: &Survey, goal: Goal) -> Result<(), Status> {
+        let size = block_size(layer);
+        if let Some(places) = self.newton_set(layer, survey) {
+            return self.newton_round(layer, &places, survey);
+        } else if layer.len() <= size {
+            let all: Vec<u32> = (0..layer.len() as u32).collect();
+            return self.block_round(layer, &all, survey, goal.for_subset(survey, 1e-4));
+        }
+        let places = match select::active(layer, survey, size.max(layer.len() / 2)) {
+            Some(active) if active.len() <= size => active,
+            Some(active) => return self.layer_round(layer, &active, goal.for_subset(survey, LAYER_SHARE)),
+            // At first nearly everything violates. The solution for some samples shows which of the rest matter.
+            None if layer.untouched && layer.len() > 8 * size => {
+                return self.layer_round(layer, &select::pilot(layer), goal.for_subset(survey, PILOT_SHARE));
+            }
+            None => self.working_set(layer, survey, size),
+        };
+        self.block_round(layer, &places, survey, goal.for_subset(survey, BLOCK_SHARE))
     }
 
-    fn precision(&self) -> Vec<f64> {
-        self.caches.iter().map(Cache::precision).collect()
-    }
-
-    fn is_single(&self) -> bool {
-        size_of::<T>() == 4
-    }
-}
-
-impl<T: Real> Rounds<T> {
-    /// `None` if a kernel is out of the range of `T`.
-    pub fn new(model: &Model, memory: usize) -> Option<Self> {
-        let caches = model.grams.iter().map(|gram| Cache::new(gram, memory / model.grams.len()));
-        Some(Rounds { caches: caches.collect::<Option<_>>()?, block: Block::new() })
+    /// Lets `work` change the variables at `places`, and brings the layer up to date.
+    fn change(
+        &mut self,
+        layer: &mut Layer,
+        places: &[u32],
+        work: impl FnOnce(&mut Self, &Layer) -> Result<(), Status>,
+    ) -> Effect {
+        let before: Vec<Change> = places.iter().map(|&k| (k, self.model.z[layer.id(k)])).collect();
+        let (start, slopes): (f64, Vec<f64>) =
+            (self.account.cycles, places.iter().map(|&k| layer.slope(self.model, k)).collect());
+        let status = work(self, layer);
+        let changes = layer.apply(self.model, before, self.caches);
+        let mut slopes = places.iter().zip(slopes);
+        let gain = |&(k, change): &Change| {
+            slopes
+                .find(|slope| *slope.0 == k)
+                .map_or(0.0, |(_, old)| -change * old.midpoint(layer.slope(self.model, k)))
+        };
+        let gain = changes.iter().map(gain).sum();
+        self.account.cycles += changes.len() as f64 * self.column_cost() + 10.0 * layer.len() as f64;
+        Effect { status, changes, gain, cycles: self.account.cycles - start }
     }
 
     fn column_cost(&self) -> f64 {
         self.caches.iter().map(Cache::column_cost).sum()
     }
 
-    fn round(
-        &mut self,
-        model: &mut Model,
-        account: &mut Account,
-        layer: &mut Layer,
-        survey: &Survey,
-    ) -> Result<(), Status> {
-        let size = (layer.free as f64 * 0.2).clamp(512.0, 1280.0) as usize;
-        let (method, places) = self.plan(model, account, layer, survey, size);
-        let (changes, before) = (layer.snapshot(model, &places), account.cycles);
-        let result = match method {
-            Method::Layer { share } => {
-                self.descend(model, account, layer, &places, (share * survey.violation).max(0.8 * survey.target))
-            }
-            Method::Newton => {
-                let outcome =
-                    newton::minimise(model, layer, &places, &survey.levels, std::mem::take(&mut account.crawl));
-                account.record(outcome)
-            }
-            Method::Block => {
-                let share = if places.len() == layer.len() { 1e-4 } else { 0.1 };
-                let target = (share * survey.violation).max(0.8 * survey.target);
-                let limit =
-                    ((10.0 * places.len().max(64) as f64) as u64).min(account.step_limit - account.progress.steps);
-                self.block.load(model, layer, &places, survey, &mut self.caches);
-                account.record(steps::minimise(&mut self.block, model, target, limit))
-            }
-        };
-
-        let changed = self.apply(model, layer, changes);
-        account.cycles += changed.len() as f64 * self.column_cost() + 10.0 * layer.len() as f64;
-        if method == Method::Block {
-            let mut free: Vec<Change> =
-                changed.iter().copied().filter(|change| layer.is_free(change.0 as usize)).collect();
-            // Steps that end at a bound are not crawling, however many it takes.
-            account.crawl += ((free.len() + 1) as f64 / (changed.len() + 1) as f64).powi(2) * (account.cycles - before);
-            free.retain(|change| layer.recent.binary_search(&change.0).is_err());
-            layer.recent = select::largest(&free, (0.3 * size as f64) as usize);
-        }
-        result
+    /// Small steps on a dense block.
+    fn block_round(&mut self, layer: &mut Layer, places: &[u32], survey: &Survey, target: f64) -> Result<(), Status> {
+        let Effect { status, mut changes, gain, cycles } = self.change(layer, places, |this, layer| {
+            let limit = (10 * places.len().max(64) as u64).min(this.account.steps_left());
+            this.block.load(this.model, layer, places, survey, this.caches);
+            this.account.record(steps::minimise(this.block, this.model, target, limit))
+        });
+        let changed = changes.len();
+        changes.retain(|change| layer.is_free(change.0 as usize));
+        self.account.pace.note_small_steps(gain, cycles, (changes.len() + 1) as f64 / (changed + 1) as f64);
+        changes.retain(|change| layer.recent.binary_search(&change.0).is_err());
+        layer.recent = select::largest(&changes, (KEPT * block_size(layer) as f64) as usize);
+        status
     }
 
-    /// Chooses a round's method and variables.
-    fn plan(
-        &mut self,
-        model: &Model,
-        account: &Account,
-        layer: &Layer,
-        survey: &Survey,
-        size: usize,
-    ) -> (Method, Vec<u32>) {
-        if let Some(places) = self.newton_set(account, layer, survey) {
-            return (Method::Newton, places);
-        } else if layer.len() <= size {
-            return (Method::Block, (0..layer.len() as u32).collect());
-        }
-        let most = size.max((0.5 * layer.len() as f64) as usize);
-        if let Some(active) = select::active(layer, &survey.levels, survey.violation, most) {
-            (if active.len() <= size { Method::Block } else { Method::Layer { share: 0.07 } }, active)
-        } else if layer.untouched && layer.len() > 8 * size {
-            (Method::Layer { share: 0.2 }, select::pilot(layer))
-        } else {
-            (Method::Block, self.working_set(model, layer, survey, size))
-        }
+    /// Rounds in a narrower layer, until it reaches `target` or catching up would cost little beside them.
+    fn layer_round(&mut self, layer: &mut Layer, places: &[u32], target: f64) -> Result<(), Status> {
+        let cycles = self.account.cycles + 10.0 * places.len() as f64 * self.column_cost() + 1e7;
+        let work = |this: &mut Self, layer: &Layer| {
+            let mut narrower = layer.narrow(this.model, places, this.caches);
+            let status = this.run(&mut narrower, Goal { violation: target, cycles });
+            this.caches.iter_mut().for_each(Cache::pop);
+            status
+        };
+        self.change(layer, places, work).status
+    }
+
+    fn newton_round(&mut self, layer: &mut Layer, places: &[u32], survey: &Survey) -> Result<(), Status> {
+        let complete = layer.free <= self.account.pace.size;
+        let work =
+            |this: &mut Self, layer: &Layer| this.account.record(newton::minimise(this.model, layer, places, survey));
+        let Effect { status, changes, gain, cycles } = self.change(layer, places, work);
+        let bounded = changes.iter().filter(|change| !layer.is_free(change.0 as usize)).count();
+        self.account.pace.note_newton(gain, cycles, complete, bounded);
+        status
     }
 
     /// Violating variables, some of the last working set, and what else makes them easier to move.
-    fn working_set(&mut self, model: &Model, layer: &Layer, survey: &Survey, size: usize) -> Vec<u32> {
+    fn working_set(&mut self, layer: &Layer, survey: &Survey, size: usize) -> Vec<u32> {
         let mut kept = layer.recent.clone();
-        let local = (0.45 * size as f64) as usize;
-        if let Some(term) = layer.widest_term().filter(|_| layer.free > 2 * size && local > 0) {
+        let Some(gram) = layer.widest_term().map(|term| self.model.terms[term].gram) else {
+            return select::violators(layer, survey, size, &kept);
+        };
+        let rows = &layer.rows[gram];
+        if layer.free > 2 * size {
             // The slowest errors are differences between near neighbours, which cancel only if both can move.
-            let (gram, seeds) =
-                (model.terms[term].gram, select::violators(layer, &survey.levels, survey.violation, 48, &[]));
-            let seed = seeds[select::hash(survey.violation.to_bits() as u32) as usize / 16 % seeds.len()];
-            let column = self.caches[gram].product(&[(layer.rows[gram][seed as usize], 1.0)]);
-            kept.extend(select::nearest(layer, |k| column[layer.rows[gram][k] as usize], local));
+            let seeds = select::violators(layer, survey, 48, &[]);
+            if let Some(&seed) = seeds.iter().min_by_key(|&&k| select::shuffle(k, self.account.progress.steps)) {
+                let column = self.caches[gram].product(&[(rows[seed as usize], 1.0)]);
+                kept.extend(select::nearest(layer, |k| column[rows[k] as usize], (NEIGHBOURS * size as f64) as usize));
+            }
         }
-        let places = select::violators(layer, &survey.levels, survey.violation, size, &kept);
-        match layer.widest_term().filter(|_| model.terms.len() > 1) {
-            Some(term) => select::with_siblings(layer, &layer.rows[model.terms[term].gram], &places),
-            None => places,
-        }
+        let places = select::violators(layer, survey, size, &kept);
+        if self.model.terms.len() > 1 { select::with_siblings(layer, rows, &places) } else { places }
     }
 
-    /// Works on a layer of fewer variables until it reaches `target`, or catching up would cost little beside that.
-    fn descend(
-        &mut self,
-        model: &mut Model,
-        account: &mut Account,
-        parent: &Layer,
-        places: &[u32],
-        target: f64,
-    ) -> Result<(), Status> {
-        let allowance = account.cycles + 10.0 * places.len() as f64 * self.column_cost() + 1e7;
-        let mut layer = parent.narrow(model, places, &mut self.caches);
-        let result = self.run(model, account, &mut layer, target, allowance);
-        self.caches.iter_mut().for_each(Cache::pop);
-        result
-    }
-
-    /// The variables for Newton steps, once small steps have crawled for longer than those would take.
-    fn newton_set(&self, account: &Account, layer: &Layer, survey: &Survey) -> Option<Vec<u32>> {
-        let most = (account.options.memory / 32).isqrt().clamp(1024, 8192);
-        let count = layer.free.min(most);
+    /// The variables for Newton steps, if they are due: free ones, and some that would like to be.
+    fn newton_set(&self, layer: &Layer, survey: &Survey) -> Option<Vec<u32>> {
+        let count = layer.free.min(self.account.pace.size);
         let size = layer.len().min(count + (count / 8).max(32));
-        if account.crawl < 3.0 * (newton::cost(size) + size as f64 * self.column_cost()) {
-            return None;
-        }
-        let mut free: Vec<u32> = (0..layer.len() as u32).filter(|&k| layer.is_free(k as usize)).collect();
-        // If there are too many, a different part of them each time.
-        free.sort_by_key(|&k| select::hash(k ^ account.progress.steps as u32));
-        free.truncate(most);
-        Some(select::violators(layer, &survey.levels, survey.violation, size, &free))
+        self.account.pace.is_due(newton::cost(size) + size as f64 * self.column_cost()).then(|| {
+            let mut free: Vec<u32> = (0..layer.len() as u32).filter(|&k| layer.is_free(k as usize)).collect();
+            free.sort_by_cached_key(|&k| {
+                select::shuffle(self.model.sample(layer.id(k)) as u32, self.account.progress.steps)
+            });
+            select::violators(layer, survey, size, &free[..count])
+        })
     }
 }

@@ -1,45 +1,30 @@
 //! Choosing the variables to work on.
 
 use std::hint::select_unpredictable;
-use std::ops::Range;
 
-use super::layer::{Change, Layer};
+use super::layer::{Change, Layer, Survey};
 
-/// The variables that a typical value is estimated from.
+/// The variables that a quantile is estimated from.
 const SURVEYED: usize = 1024;
 
-/// Each class's mean gradient over its free variables, if it has any, or else the given level. Far from the optimum
-/// that is steadier than a level between the extremes, which outliers decide.
-fn steady(layer: &Layer, levels: &[f64]) -> Vec<f64> {
-    let mean = |(range, &level): (Range<usize>, &f64)| {
-        let free = range.filter(|&k| layer.is_free(k));
-        let (count, sum) = free.fold((0.0, 0.0), |(count, sum), k| {
-            (count + 1.0, sum + layer.gradient[k] + layer.rise[k].midpoint(layer.fall[k]))
-        });
-        if count > 0.0 { sum / count } else { level }
-    };
-    layer.classes().zip(levels).map(mean).collect()
-}
-
-/// The variables that are free or violate their class's level, and those that come nearest to doing so.
-/// `None` if they would be more than `most`.
-pub fn active(layer: &Layer, levels: &[f64], violation: f64, most: usize) -> Option<Vec<u32>> {
-    let (levels, stride) =
-        (if 1.0 > 0.0 { steady(layer, levels) } else { levels.to_vec() }, layer.len().div_ceil(SURVEYED) | 1);
+/// The variables that are free or violate their class's level, and a third as many again of those that come nearest
+/// to it. `None` if they would be more than `most`.
+pub fn active(layer: &Layer, survey: &Survey, most: usize) -> Option<Vec<u32>> {
+    // Far from the optimum the free variables are a steadier guide than the extremes, which outliers decide.
+    let levels: Vec<f64> =
+        layer.classes().zip(&survey.levels).map(|(range, &level)| layer.free_mean(range).unwrap_or(level)).collect();
+    let stride = layer.len().div_ceil(SURVEYED) | 1;
     let slack = |k: usize, level: f64| {
         (layer.gradient[k] - level + layer.rise[k]).min(level - layer.gradient[k] - layer.fall[k])
     };
     let surveyed =
         layer.classes().zip(&levels).flat_map(|(range, &level)| range.step_by(stride).map(move |k| slack(k, level)));
     let mut slacks: Vec<f64> = surveyed.collect();
-    let violating = slacks.iter().filter(|&&slack| slack <= 0.0).count() as f64;
-    let wanted = (1.3 * violating + 0.02 * slacks.len() as f64) as usize;
-    let rank = wanted.min(slacks.len() - 1);
-    let margin = slacks.select_nth_unstable_by(rank, f64::total_cmp).1.min(0.5 * violation).max(0.0 * violation);
-    if slacks.iter().filter(|&&slack| slack <= margin).count() * stride > most {
-        return None;
-    }
-    Some(within(layer, &levels, margin)).filter(|places| places.len() <= most)
+    let violating = slacks.iter().filter(|&&slack| slack <= 0.0).count();
+    let rank = (violating + violating / 3 + slacks.len() / 50).min(slacks.len() - 1);
+    let margin = slacks.select_nth_unstable_by(rank, f64::total_cmp).1.min(survey.violation / 2.0).max(0.0);
+    let expected = slacks.iter().filter(|&&slack| slack <= margin).count() * stride;
+    (expected <= most).then(|| within(layer, &levels, margin)).filter(|places| places.len() <= most)
 }
 
 /// The variables that violate their class's level, or would if their gradient changed by `margin`.
@@ -57,8 +42,13 @@ pub fn within(layer: &Layer, levels: &[f64], margin: f64) -> Vec<u32> {
 }
 
 /// Spreads consecutive numbers evenly over all 32 bits.
-pub fn hash(number: u32) -> u32 {
+fn hash(number: u32) -> u32 {
     number.wrapping_mul(0x9E37_79B9)
+}
+
+/// A key that puts numbers in a different order for each seed.
+pub fn shuffle(number: u32, seed: u64) -> u32 {
+    hash(hash(number ^ seed as u32) >> 8)
 }
 
 /// The sorted places of the `count` largest changes.
@@ -140,16 +130,16 @@ impl Leaders {
 }
 
 /// The sorted places of about `size` variables: those `kept`, and the most violating of each class in each direction.
-pub fn violators(layer: &Layer, levels: &[f64], violation: f64, size: usize, kept: &[u32]) -> Vec<u32> {
-    let mut places = kept.to_vec();
+pub fn violators(layer: &Layer, survey: &Survey, size: usize, kept: &[u32]) -> Vec<u32> {
+    let (mut places, inverse) = (kept.to_vec(), survey.violation.recip());
     let classes = layer.classes().filter(|range| !range.is_empty()).count();
-    for (range, level) in layer.classes().zip(levels) {
+    for (range, level) in layer.classes().zip(&survey.levels) {
         let share = (0.25 / classes as f64 + 0.75 * range.len() as f64 / layer.len() as f64) / 2.0;
         let mut leaders = [0, 1].map(|_| Leaders::new((share * size.saturating_sub(kept.len()) as f64) as usize));
         for k in range {
             let distance = layer.gradient[k] - level;
-            leaders[0].offer(1.0 - (distance + layer.rise[k]) / violation, k);
-            leaders[1].offer(1.0 + (distance + layer.fall[k]) / violation, k);
+            leaders[0].offer(1.0 - (distance + layer.rise[k]) * inverse, k);
+            leaders[1].offer(1.0 + (distance + layer.fall[k]) * inverse, k);
         }
         places.extend(leaders.into_iter().flat_map(Leaders::places));
     }

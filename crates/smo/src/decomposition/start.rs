@@ -17,10 +17,8 @@ impl Solver {
         if !self.restore(1.0) {
             return false;
         }
-        match self.engine {
-            None if self.model.len() > SMALL => self.use_single(),
-            None => self.use_double(),
-            Some(_) => {}
+        if self.engine.is_none() {
+            self.set_precision(self.model.len() > SMALL);
         }
         // Equalities that keep the point away from zero, as in a ν-form, say how many variables must move but not
         // which. The solution for a part of the samples does, and every wrong guess costs two kernel columns.
@@ -34,6 +32,16 @@ impl Solver {
         }
         self.follow();
         true
+    }
+
+    /// Puts a solution back on the equalities, and says whether it was off them.
+    pub(super) fn repair(&mut self) -> bool {
+        let before = self.point.clone();
+        let moved = self.restore(1.0) && self.point != before;
+        if moved {
+            self.follow();
+        }
+        moved
     }
 
     /// Makes the point feasible, guided by the gradient with its kernel terms multiplied by `factor`.
@@ -53,7 +61,7 @@ impl Solver {
         let share = Some(variables.len() as f64 / problem.len() as f64).filter(|share| (0.1..0.5).contains(share))?;
         let row = problem.equalities.iter().rposition(|row| row.value != 0.0)?;
         let mut solver = Solver::new(miniature(problem, &variables, share)?, self.account.options.clone()).ok()?;
-        let steps = (4 * variables.len() as u64).min(self.account.step_limit - self.steps());
+        let steps = (4 * variables.len() as u64).min(self.account.steps_left());
         solver.solve(Accuracy::OfMultiplier { row, tolerance: 0.1 }, steps);
         self.account.progress.steps += solver.steps();
         let mut point = vec![0.0; problem.len()];

@@ -3,9 +3,10 @@
 use fearless_simd::{dispatch, prelude::*};
 use svmfp_kernel::simd::{Real, Vector, level, load, store};
 
+use super::account::Outcome;
 use super::block::{Block, FAR, MAX_SEGMENTS, finite};
 use super::model::{Member, Model};
-use super::rounds::Outcome;
+
 use crate::classes::{Extremes, slope};
 
 /// Steps across classes are on average as steep as the pairs, but much more curved, so they count for less.
@@ -166,7 +167,10 @@ impl<T: Real> Steps<'_, T> {
             };
         }
         let room = self.members.iter().map(|&member| self.model.room(member)).fold(f64::INFINITY, f64::min);
-        let curvature = if room.is_infinite() && curvature <= noise { 0.0 } else { curvature.max(noise) };
+        let flat = room.is_infinite()
+            && curvature <= noise
+            && self.members.iter().all(|member| self.model.quadratic(member.0) == 0.0);
+        let curvature = if flat { 0.0 } else { curvature.max(noise) };
         self.model.line_search(&self.members, slope * block.gradient_unit, curvature * block.hessian_unit, room)
     }
 

@@ -2,7 +2,6 @@
 
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
-use std::time::{Duration, Instant};
 
 use bytemuck::Pod;
 use memmap2::MmapMut;
@@ -11,8 +10,6 @@ const CACHE_LINE: usize = 64;
 const HUGE_PAGE: usize = 2 << 20;
 /// Smaller buffers come from the heap, which reuses its memory.
 const LARGE: usize = 12 * HUGE_PAGE;
-/// A huge page that takes longer than this to arrive is slower than the small pages in its place.
-const SLOW: Duration = Duration::from_micros(700);
 
 /// A zeroed slice that starts on a cache line.
 ///
@@ -23,8 +20,7 @@ const SLOW: Duration = Duration::from_micros(700);
 pub struct Buffer<T> {
     memory: Memory,
     len: usize,
-    /// The bytes that have been given pages, or left to get small ones when they are first written.
-    committed: usize,
+    pages: Pages,
     element: PhantomData<T>,
 }
 
@@ -42,7 +38,7 @@ impl<T: Pod> Buffer<T> {
         let mut buffer = mapped.unwrap_or_else(|| {
             let words = vec![0_u64; (len * size_of::<T>() + CACHE_LINE).div_ceil(8)];
             let start = words.as_ptr().addr().wrapping_neg() % CACHE_LINE;
-            Buffer { memory: Memory::Heap(words, start), len, committed: 0, element: PhantomData }
+            Buffer { memory: Memory::Heap(words, start), len, pages: Pages::default(), element: PhantomData }
         });
         buffer.commit(len);
         buffer
@@ -51,18 +47,50 @@ impl<T: Pod> Buffer<T> {
     /// `len` zeros that take no memory until they are written, if the system grants that many.
     pub(crate) fn reserve(len: usize) -> Option<Self> {
         let map = MmapMut::map_anon((len * size_of::<T>()).next_multiple_of(HUGE_PAGE)).ok()?;
-        Some(Buffer { memory: Memory::Mapped(map), len, committed: 2 * HUGE_PAGE, element: PhantomData })
+        let pages = Pages { provided: 0, small_until: 2 * HUGE_PAGE };
+        Some(Buffer { memory: Memory::Mapped(map), len, pages, element: PhantomData })
     }
 
-    /// Announces that the first `len` elements are about to be written.
+    /// Gets pages for the first `len` elements, which are about to be written.
     pub(crate) fn commit(&mut self, len: usize) {
-        let Memory::Mapped(map) = &mut self.memory else { return };
-        while self.committed < len * size_of::<T>() {
-            #[cfg(target_os = "linux")]
-            map.advise_range(memmap2::Advice::HugePage, self.committed, HUGE_PAGE).ok();
-            let start = Instant::now();
-            *std::hint::black_box(&mut map[self.committed]) = 0;
-            self.committed += if start.elapsed() > SLOW { 64 * HUGE_PAGE } else { HUGE_PAGE };
+        #[cfg(target_os = "linux")]
+        if let Memory::Mapped(map) = &self.memory {
+            self.pages.provide(map, len * size_of::<T>());
+        }
+    }
+}
+
+/// The bytes of a mapping that have pages, and those up to which it takes small ones.
+#[derive(Debug, Default)]
+#[cfg_attr(not(target_os = "linux"), allow(dead_code))]
+struct Pages {
+    provided: usize,
+    small_until: usize,
+}
+
+#[cfg(target_os = "linux")]
+impl Pages {
+    /// All of this is advice: where the system declines, pages arrive when they are first written.
+    fn provide(&mut self, map: &MmapMut, bytes: usize) {
+        use memmap2::Advice;
+        const PIECE: usize = HUGE_PAGE / 8;
+        const SLOW: std::time::Duration = std::time::Duration::from_micros(700);
+        while self.provided < bytes {
+            let start = self.provided;
+            if start < self.small_until {
+                self.provided = bytes.next_multiple_of(PIECE).min(self.small_until);
+                let pieces = (start..self.provided).step_by(PIECE);
+                crate::threads::each(pieces, |_, piece| drop(map.advise_range(Advice::PopulateWrite, piece, PIECE)));
+            } else {
+                let clock = std::time::Instant::now();
+                [Advice::HugePage, Advice::PopulateWrite]
+                    .into_iter()
+                    .for_each(|advice| drop(map.advise_range(advice, start, HUGE_PAGE)));
+                self.provided += HUGE_PAGE;
+                if clock.elapsed() > SLOW {
+                    self.small_until = start + 64 * HUGE_PAGE;
+                }
+            }
         }
     }
 }

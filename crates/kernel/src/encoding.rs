@@ -106,10 +106,13 @@ impl Encoding {
         if single.layout == Layout::Dense {
             let share = 1.0 / surveyed(&self.points).len().max(1) as f64;
             single.centre = self.numbering.combine(&self.points, surveyed(&self.points).map(|i| (i, share)));
-            if self.reach > SAFE_REACH[0] {
+            // Differences round less than inner products, and cost little more while features are few.
+            let width = self.numbering.len() as f64;
+            let safe = if width > 32.0 { SAFE_REACH[0].min(width / 16.0) } else { 0.0 };
+            if self.reach > safe {
                 single.reach = single.measure_reach();
             }
-            if single.metric == Metric::Square && single.reach <= SAFE_REACH[0] && self.numbering.len() > 32 {
+            if single.metric == Metric::Square && single.reach < safe {
                 single.metric = Metric::Product;
             }
         }

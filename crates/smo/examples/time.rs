@@ -27,7 +27,7 @@ fn main() {
         let (name, rows) = f[1].split_once(':').map_or((f[1], usize::MAX), |(a, b)| (a, b.parse().unwrap()));
         let (mut x, mut y) = read(&format!("{name}.train"));
         let mut xs = f[0].contains("plus").then(|| if name.starts_with("lupi") { read(&format!("{name}.privileged")).0 } else { x.clone() });
-        if rows < y.len() { let r: Vec<usize> = (0..rows).map(|k| k * y.len() / rows).collect(); x = x.select(&r); xs = xs.map(|p| p.select(&r)); y = r.iter().map(|&i| y[i]).collect(); }
+        if rows != usize::MAX { let r: Vec<usize> = (0..rows).map(|k| k * y.len() / rows).collect(); x = x.select(&r); xs = xs.map(|p| p.select(&r)); y = r.iter().map(|&i| y[i]).collect(); }
         if let Ok(d) = std::env::var("TEACHER") { let d: usize = d.parse().unwrap(); xs = xs.map(|p| Points::Dense { rows: y.len(), width: d, values: (0..y.len() * d).map(|k| 3.0 * p.row(k / d).get(90 + 3 * (k % d))).collect() }); }
         if name == "letter" { let r: Vec<usize> = (0..y.len()).filter(|&i| y[i] == 2.0 || y[i] == 18.0).collect(); x = x.select(&r); y = r.iter().map(|&i| if y[i] == 2.0 { 1.0 } else { -1.0 }).collect(); }
         if let (Ok(s), Points::Dense { width, values, .. }) = (std::env::var("STRETCH"), &mut x) { values.iter_mut().step_by(*width).for_each(|v| *v *= s.parse::<f64>().unwrap()); }

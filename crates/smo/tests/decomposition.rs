@@ -241,3 +241,24 @@ fn results_do_not_depend_on_the_threads() {
     };
     assert_eq!(point(1), point(3));
 }
+
+#[test]
+fn nested_layers_and_coarse_margins_give_the_same_optimum() {
+    // Enough rows for a pilot and layers, and weights on both sides of what `f32` can vouch for.
+    let data = data(12, 4500, RBF, 1.0);
+    for (c, memory) in [(1.0, 0), (60.0, 1 << 20), (150.0, 1 << 30)] {
+        let mut solver = Solver::new(data.c_svm(c), Options { memory, monitor: None }).unwrap();
+        solve(&format!("C = {c}"), &mut solver, 1e-3);
+        assert!(solver.violation() + 2.0 * solver.margin_error() <= 1e-3);
+    }
+}
+
+#[test]
+fn problems_without_curvature_or_variables_are_solved() {
+    let data = data(13, 700, RBF, 1.0);
+    solve("no kernel", &mut new(BoxProblem { terms: Vec::new(), ..data.svr(1.0, 0.1) }), 1e-9);
+    solve("no weight", &mut new(data.svr(0.0, 0.1)), 1e-9);
+    solve("no variable", &mut new(self::data(13, 0, RBF, 1.0).c_svm(1.0)), 1e-9);
+    let mut solver = new(BoxProblem { upper: vec![f64::INFINITY; 700], ..data.c_svm(0.0) });
+    assert_eq!(solver.solve(Accuracy::Absolute(1e-3), STEPS), Status::Unbounded);
+}

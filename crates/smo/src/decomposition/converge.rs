@@ -8,10 +8,10 @@ use crate::{Accuracy, Status};
 /// The checks in a row at which neither the violation nor the objective need improve: near the rounding floor, and
 /// elsewhere, where only a long wait tells a stall from slow progress that the objective is too coarse to show.
 const PATIENCE: [u32; 2] = [20, 1000];
-/// The error of a violation, in units of the estimated error of one gradient entry, which is already generous.
-const PAIR: f64 = 1.5;
-/// The error of a gradient entry may be this share of the violation or the tolerance.
-const ALLOWED: f64 = 0.55;
+/// A violation compares two gradient entries, and so has twice their error.
+const PAIR: f64 = 2.0;
+/// The error of a gradient entry may be this share of the violation or the tolerance, which leaves an eighth.
+const ALLOWED: f64 = 0.875 / PAIR;
 /// The cycles for each variable between two checks, which makes the checks cheap beside the rounds.
 const BETWEEN_CHECKS: f64 = 2000.0;
 
@@ -86,7 +86,7 @@ impl Solver {
     fn trusted_error(&mut self, violation: f64, tolerance: f64, floor: f64, record: &mut Record) -> Option<f64> {
         let allowed = (ALLOWED * violation.max(tolerance)).max(2.0 * floor);
         let (model, top, rounding) = (&self.model, &mut self.top, &mut self.rounding);
-        if rounding.estimate(model, top) > allowed / 4.0 && top.travelled.iter().any(|&travelled| travelled > 0.0) {
+        if rounding.unmeasured(model, top) > allowed / 8.0 {
             rounding.measure(model, top);
         }
         let recent = rounding.estimate(model, top);

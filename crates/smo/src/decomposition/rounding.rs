@@ -6,7 +6,7 @@ use super::model::Model;
 /// The rows whose margins are recomputed to measure the error.
 const SAMPLED: usize = 64;
 /// The largest error over all rows is taken to be this many times the largest found.
-const SAFETY: f64 = 2.5;
+const SAFETY: f64 = 2.0;
 
 /// What is known of the error of one term's margins.
 struct TermError {
@@ -50,6 +50,12 @@ impl Rounding {
     /// The measured error, plus a generous allowance for the changes since.
     pub fn estimate(&self, model: &Model, top: &Layer) -> f64 {
         (0..self.terms.len()).map(|t| model.weight(t) * self.terms[t].largest.0 * self.of_margins(model, top, t)).sum()
+    }
+
+    /// The part of the estimate that a measurement could replace.
+    pub fn unmeasured(&self, model: &Model, top: &Layer) -> f64 {
+        let measured = self.terms.iter().enumerate().map(|(t, term)| model.weight(t) * term.largest.0 * term.measured);
+        self.estimate(model, top) - measured.sum::<f64>()
     }
 
     fn of_margins(&self, model: &Model, top: &Layer, t: usize) -> f64 {

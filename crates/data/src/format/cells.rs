@@ -7,7 +7,7 @@ use std::borrow::Cow;
 
 use memchr::{memchr, memchr_iter};
 
-use super::{number, text::whole_lines};
+use super::{decimals::Decimals, text::whole_lines};
 use crate::{Cause, Result};
 
 /// A position in delimited text.
@@ -48,18 +48,24 @@ impl<'a> Cursor<'a> {
         }
     }
 
-    /// Takes the next cell if it is a bare number with a decimal point, as nearly all are.
-    #[inline(always)]
-    pub fn plain_number(&mut self) -> Option<f64> {
-        let rest = self.rest();
-        let (number, length) = rest.first_chunk().and_then(number::short_decimal).or_else(|| number::leading(rest))?;
-        match rest[length..] {
-            [next, ..] if next == self.delimiter && next != b' ' => self.at += length + 1,
-            [b'\n', ..] => self.end_row(length + 1),
-            [b'\r', b'\n', ..] => self.end_row(length + 2),
-            _ => return None,
+    /// Takes cells of the row for as long as they are bare numbers with a decimal point, and gives their count.
+    #[inline(never)]
+    pub fn plain_numbers(&mut self, decimals: &Decimals, slots: &mut [f64]) -> usize {
+        let mut numbers = decimals.from(self.at);
+        for (count, slot) in slots.iter_mut().enumerate() {
+            let Some((number, next)) = numbers.number() else { return count };
+            *slot = number;
+            if next != self.delimiter || next == b' ' {
+                match self.text.as_bytes()[numbers.at - 1..] {
+                    [b'\n', ..] => self.end_row(numbers.at - self.at),
+                    [b'\r', b'\n', ..] => self.end_row(numbers.at + 1 - self.at),
+                    _ => return count,
+                }
+                return count + 1;
+            }
+            self.at = numbers.at;
         }
-        Some(number)
+        slots.len()
     }
 
     #[inline(always)]

@@ -1,7 +1,8 @@
 //! LIBSVM files: lines of `label index:value …`, with optional `qid:` and `#` comments.
 
+use super::decimals::Decimals;
 use super::extend;
-use super::number::{self, Mark, Tolerance};
+use super::number::{Mark, Tolerance};
 use super::text::{Block, Text, whole_lines};
 use crate::{Cause, Matrix, Result, SparseRows, limits};
 
@@ -38,7 +39,7 @@ pub(super) fn recognise(sample: &str) -> bool {
 /// Parses a file, tolerating what is given in place of its labels and of its features' values.
 pub(crate) fn read(text: Text, labels: Tolerance, features: Tolerance) -> Result<Rows> {
     let mut all = Rows::default();
-    text.parse(whole_lines, |block| parse(block, labels, features), |part| all.append(&part))?;
+    text.parse(whole_lines, |block| parse(block, labels, features), |part, blocks| all.append(&part, blocks))?;
     if all.labels.is_empty() { Err(Cause::Empty.into()) } else { Ok(all) }
 }
 
@@ -46,40 +47,28 @@ fn parse(block: &Block, labels: Tolerance, features: Tolerance) -> Result<Rows> 
     let entries = memchr::memchr_iter(b':', block.text.as_bytes()).count();
     let mut rows =
         Rows { indices: Vec::with_capacity(entries), values: Vec::with_capacity(entries), ..Rows::default() };
-    let mut rest = block.text.as_str();
+    let (decimals, mut at) = (Decimals::new(block.text.as_bytes()), 0);
     for number in block.first_line.. {
-        if rest.is_empty() {
+        if at >= block.text.len() {
             break;
         }
-        let line;
-        (line, rest) = rest.split_at(memchr::memchr(b'\n', rest.as_bytes()).map_or(rest.len(), |at| at + 1));
-        rows.parse_line(line, labels, features).map_err(|cause| cause.at_line(number))?;
+        at = rows.parse_line(&block.text, &decimals, at, labels, features).map_err(|cause| cause.at_line(number))?;
     }
     Ok(rows)
 }
 
-/// The first word of a line, which is empty at a comment, and what follows it.
-fn split_word(text: &str) -> (&str, &str) {
-    let text = text.trim_ascii_start();
-    text.split_at(text.bytes().take_while(|&byte| !byte.is_ascii_whitespace() && byte != b'#').count())
+/// The next word of a line, which is empty at a comment, and where it ends.
+fn next_word(text: &str, at: usize) -> (&str, usize) {
+    let bytes = text.as_bytes();
+    let start = at + bytes[at..].iter().take_while(|&&byte| byte.is_ascii_whitespace() && byte != b'\n').count();
+    let end = start + bytes[start..].iter().take_while(|&&byte| !byte.is_ascii_whitespace() && byte != b'#').count();
+    (&text[start..end], end)
 }
 
-/// A space and then `index:value`, as nearly every entry is written: index, value and length.
-#[inline(always)]
-fn plain_pair(bytes: &[u8]) -> Option<(u32, f64, usize)> {
-    let (mut index, mut at) = (0, 1);
-    while at < 10
-        && let digit @ b'0'..=b'9' = *bytes.get(at)?
-    {
-        index = 10 * index + u32::from(digit - b'0');
-        at += 1;
-    }
-    if bytes[0] != b' ' || at == 1 || bytes.get(at) != Some(&b':') {
-        return None;
-    }
-    let (value, length) = number::leading(&bytes[at + 1..])?;
-    let length = at + 1 + length;
-    bytes.get(length)?.is_ascii_whitespace().then_some((index, value, length))
+/// What is left of a line, with its end.
+fn rest_of_line(text: &str, at: usize) -> &str {
+    let rest = &text[at..];
+    memchr::memchr(b'\n', rest.as_bytes()).map_or(rest, |length| &rest[..=length])
 }
 
 /// Any word after the label: an entry, or nothing for a query identifier.
@@ -96,32 +85,62 @@ fn any_pair(word: &str, tolerance: Tolerance) -> std::result::Result<Option<(u32
 }
 
 impl Rows {
-    fn parse_line(&mut self, line: &str, labels: Tolerance, features: Tolerance) -> std::result::Result<(), Cause> {
-        let (label, rest) = match split_word(line) {
-            ("", _) => return Ok(()),
-            (word, _) if word.contains(':') => ("", line),
-            split => split,
+    /// Adds the line at a position, and gives the position of the next.
+    fn parse_line(
+        &mut self,
+        text: &str,
+        decimals: &Decimals,
+        start: usize,
+        labels: Tolerance,
+        features: Tolerance,
+    ) -> std::result::Result<usize, Cause> {
+        let mut numbers = decimals.from(start);
+        let (label, mut at) = match numbers.number() {
+            Some((label, b' ')) => (label, numbers.at - 1),
+            _ => {
+                let (word, at) = match next_word(text, start) {
+                    ("", at) => return Ok(at + rest_of_line(text, at).len()),
+                    (word, _) if word.contains(':') => ("", start),
+                    found => found,
+                };
+                // A line that is all text is no sample, even where the labels are not needed.
+                let is_sample = rest_of_line(text, at).contains(':');
+                (Mark::Point.read(word, if is_sample { labels } else { labels.min(Tolerance::Missing) })?, at)
+            }
         };
-        // A line that is all text is no sample, even where the labels are not needed.
-        self.labels
-            .push(Mark::Point.read(label, if rest.contains(':') { labels } else { labels.min(Tolerance::Missing) })?);
-        let (start, mut at) = (self.indices.len(), 0);
+        self.labels.push(label);
+        let first = self.indices.len();
         loop {
-            while let Some((index, value, length)) = plain_pair(&rest.as_bytes()[at..]) {
-                self.indices.push(index);
-                self.values.push(value);
-                at += length;
+            if text.as_bytes().get(at) == Some(&b' ') {
+                at = self.plain_pairs(decimals, at);
             }
-            let (word, after) = split_word(&rest[at..]);
+            let word;
+            (word, at) = next_word(text, at);
             if word.is_empty() {
-                return self.end_row(start);
-            }
-            at = rest.len() - after.len();
-            if let Some((index, value)) = any_pair(word, features)? {
+                self.end_row(first)?;
+                return Ok(at + rest_of_line(text, at).len());
+            } else if let Some((index, value)) = any_pair(word, features)? {
                 self.indices.push(index);
                 self.values.push(value);
             }
         }
+    }
+
+    /// Adds the entries after a space that are written as nearly all are, and gives the position where they end.
+    #[inline(never)]
+    fn plain_pairs(&mut self, decimals: &Decimals, mut at: usize) -> usize {
+        let mut numbers = decimals.from(at + 1);
+        while let Some((index, b':')) = numbers.whole()
+            && let Some((value, next @ (b' ' | b'\r' | b'\n'))) = numbers.number()
+        {
+            self.indices.push(index);
+            self.values.push(value);
+            at = numbers.at - 1;
+            if next != b' ' {
+                break;
+            }
+        }
+        at
     }
 
     /// Sorts the entries from `start` on, which are one row.
@@ -141,13 +160,13 @@ impl Rows {
         Ok(())
     }
 
-    fn append(&mut self, rest: &Self) -> Result<()> {
+    fn append(&mut self, rest: &Self, blocks: f64) -> Result<()> {
         self.has_index_zero |= rest.has_index_zero;
         self.end = self.end.max(rest.end);
-        extend(&mut self.labels, &rest.labels)?;
-        extend(&mut self.lengths, &rest.lengths)?;
-        extend(&mut self.indices, &rest.indices)?;
-        extend(&mut self.values, &rest.values)
+        extend(&mut self.labels, &rest.labels, blocks)?;
+        extend(&mut self.lengths, &rest.lengths, blocks)?;
+        extend(&mut self.indices, &rest.indices, blocks)?;
+        extend(&mut self.values, &rest.values, blocks)
     }
 
     /// The index of the first column when this file trains a model.

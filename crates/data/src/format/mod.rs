@@ -1,6 +1,7 @@
 //! File formats. A file's content decides its format, and its first lines give the header.
 
 mod cells;
+mod decimals;
 mod dialect;
 pub(crate) mod libsvm;
 mod npy;
@@ -55,14 +56,15 @@ pub(crate) struct Cells {
 impl File {
     /// Opens a file, or standard input for `-`. A row with one of the `expected` names is the header.
     pub fn open(path: &Path, expected: &[&str]) -> Result<Self> {
-        let (magic, bytes) = stream::open(path)?;
-        if magic.starts_with(npy::MAGIC) {
-            let array = npy::Array::read(bytes)?;
+        let stream = stream::open(path)?;
+        if stream.magic.starts_with(npy::MAGIC) {
+            let array = npy::Array::read(stream.bytes)?;
             return Ok(Self::Columns(Sheet { header: Header::unnamed(array.width), body: Body::Array(array) }));
         }
-        let mut text = Text::new(bytes);
+        let is_zip = stream.magic.starts_with(b"PK\x03\x04");
+        let mut text = Text::new(stream);
         let sample = text.sample()?;
-        if sample.lines().next().is_some_and(|line| line.contains('\0')) || magic.starts_with(b"PK\x03\x04") {
+        if sample.lines().next().is_some_and(|line| line.contains('\0')) || is_zip {
             return Err(Cause::Binary.into());
         }
         if path.extension().is_some_and(|name| name == "svm" || name == "libsvm") || libsvm::recognise(&sample) {
@@ -108,17 +110,17 @@ pub(crate) fn display(path: &Path) -> String {
 
 /// Reads a text file in any encoding that data may have. No lone carriage return is left in it.
 pub fn read_text(path: &Path) -> Result<String> {
-    let read = || Text::new(stream::open(path)?.1).into_string();
+    let read = || Text::new(stream::open(path)?).into_string();
     read().map_err(|error| error.in_file(&display(path)))
 }
 
-/// Appends items, unless memory runs out.
-fn extend<T: Copy>(all: &mut Vec<T>, more: &[T]) -> Result<()> {
-    // Touching fresh pages costs as much as parsing. Allocators grow a block of this size by remapping it, where
-    // they would copy a smaller one to fresh pages; what is never touched costs nothing.
-    const REMAPPED_BYTES: usize = 32 << 20;
-    if !all.is_empty() {
-        all.try_reserve((REMAPPED_BYTES / size_of::<T>()).saturating_sub(all.len()))?;
+/// Appends the items of a block, unless memory runs out. The first items make room for so many `blocks` like theirs.
+fn extend<T: Copy>(all: &mut Vec<T>, more: &[T], blocks: f64) -> Result<()> {
+    // Growing may copy everything to fresh pages, which costs as much as parsing; room that is never touched is free.
+    const MARGIN: f64 = 1.25;
+    if all.is_empty() {
+        // Only a guess, so it may fail.
+        let _ = all.try_reserve_exact((more.len() as f64 * blocks * MARGIN) as usize);
     }
     all.try_reserve(more.len())?;
     all.extend_from_slice(more);

@@ -1,5 +1,6 @@
 //! The bytes of a file, decompressed.
 
+use std::fs::Metadata;
 use std::io::{self, Cursor, Read};
 use std::path::Path;
 use std::sync::Arc;
@@ -12,27 +13,42 @@ pub(crate) type Bytes = Box<dyn Read + Send>;
 /// The memory that an xz decoder may take, in KiB: four times what `xz -9` needs.
 const XZ_MEMORY: u32 = 260 << 10;
 
-/// Opens a file, or standard input for `-`. Gives the first few bytes, and a reader of all of them.
-pub(super) fn open(path: &Path) -> io::Result<(Vec<u8>, Bytes)> {
-    let file: Bytes = if path == Path::new("-") { Box::new(io::stdin()) } else { Box::new(std::fs::File::open(path)?) };
-    let (magic, file) = peek(file)?;
-    let decoder: fn(io::BufReader<Counted>) -> Bytes = match magic[..] {
+/// An open file.
+pub(super) struct Stream {
+    /// The first few bytes.
+    pub magic: Vec<u8>,
+    /// A reader of all of them.
+    pub bytes: Bytes,
+    /// Their number, if that is known in advance.
+    pub size: Option<u64>,
+}
+
+/// Opens a file, or standard input for `-`.
+pub(super) fn open(path: &Path) -> io::Result<Stream> {
+    let plain = if path == Path::new("-") {
+        peek(Box::new(io::stdin()), None)?
+    } else {
+        let file = std::fs::File::open(path)?;
+        let size = file.metadata().ok().filter(Metadata::is_file).map(|facts| facts.len());
+        peek(Box::new(file), size)?
+    };
+    let decoder: fn(io::BufReader<Counted>) -> Bytes = match plain.magic[..] {
         [0x1f, 0x8b, ..] => |packed| Box::new(flate2::bufread::MultiGzDecoder::new(packed)),
         [0xfd, b'7', b'z', b'X', b'Z', 0] => {
             |packed| Box::new(lzma_rust2::XzReader::new_mem_limit(packed, true, XZ_MEMORY))
         }
         [b'B', b'Z', b'h', b'1'..=b'9', 0x31, 0x41] => |packed| Box::new(bzip2::bufread::MultiBzDecoder::new(packed)),
-        _ => return Ok((magic, file)),
+        _ => return Ok(plain),
     };
     let packed = Arc::new(AtomicU64::new(0));
-    let bytes = decoder(io::BufReader::new(Counted { bytes: file, total: packed.clone() }));
-    peek(Box::new(Expanded { bytes, total: 0, packed }))
+    let bytes = decoder(io::BufReader::new(Counted { bytes: plain.bytes, total: packed.clone() }));
+    peek(Box::new(Expanded { bytes, total: 0, packed }), None)
 }
 
-fn peek(mut bytes: Bytes) -> io::Result<(Vec<u8>, Bytes)> {
+fn peek(mut bytes: Bytes, size: Option<u64>) -> io::Result<Stream> {
     let mut magic = Vec::new();
     bytes.by_ref().take(6).read_to_end(&mut magic)?;
-    Ok((magic.clone(), Box::new(Cursor::new(magic).chain(bytes))))
+    Ok(Stream { magic: magic.clone(), bytes: Box::new(Cursor::new(magic).chain(bytes)), size })
 }
 
 /// Counts the bytes that a decoder consumes.

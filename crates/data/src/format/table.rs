@@ -1,6 +1,9 @@
 //! The rows of a delimited table.
 
+use std::ops::Range;
+
 use super::cells::{Cursor, whole_rows};
+use super::decimals::Decimals;
 use super::dialect::Dialect;
 use super::number::{Mark, Tolerance};
 use super::text::{Block, Text};
@@ -17,14 +20,15 @@ struct Use {
     /// Its text, as this one of the text columns.
     text: Option<usize>,
     is_feature: bool,
-    /// Whether a bare number with a decimal point is all that is needed.
-    is_plain: bool,
+    /// For how many columns from this one on a bare number with a decimal point is all that is needed.
+    plain: usize,
 }
 
 struct Parser<'a> {
     dialect: &'a Dialect,
     header: &'a Header,
-    picks: &'a [Pick],
+    /// For each pick, its numbers as runs of adjacent columns.
+    runs: Vec<Vec<Range<usize>>>,
     uses: Vec<Use>,
     text_columns: usize,
 }
@@ -43,7 +47,11 @@ struct Part {
 pub(super) fn read(text: Text, dialect: &Dialect, header: &Header, picks: &[Pick]) -> Result<(usize, Vec<Cells>)> {
     let parser = Parser::new(dialect, header, picks);
     let mut all = parser.empty_part();
-    text.parse(|bytes| whole_rows(bytes, dialect.delimiter), |block| parser.parse(block), |part| all.append(part))?;
+    text.parse(
+        |bytes| whole_rows(bytes, dialect.delimiter),
+        |block| parser.parse(block),
+        |part, blocks| all.append(part, blocks),
+    )?;
     if let [(row, line, word)] = &all.totals[..]
         && row + 1 == all.rows
         && *row > 1
@@ -59,7 +67,7 @@ pub(super) fn read(text: Text, dialect: &Dialect, header: &Header, picks: &[Pick
 }
 
 impl<'a> Parser<'a> {
-    fn new(dialect: &'a Dialect, header: &'a Header, picks: &'a [Pick]) -> Self {
+    fn new(dialect: &'a Dialect, header: &'a Header, picks: &[Pick]) -> Self {
         let (mut uses, mut text_columns) = (vec![Use::default(); header.width()], 0);
         for pick in picks {
             for &column in &pick.numbers {
@@ -71,28 +79,35 @@ impl<'a> Parser<'a> {
                 text_columns += usize::from(*uses[column].text.get_or_insert(text_columns) == text_columns);
             }
         }
-        uses.iter_mut().for_each(|wanted| wanted.is_plain = wanted.text.is_none() && dialect.mark == Mark::Point);
-        Self { dialect, header, picks, uses, text_columns }
+        let mut plain = 0;
+        for wanted in uses.iter_mut().rev() {
+            plain = if wanted.text.is_none() && dialect.mark == Mark::Point { plain + 1 } else { 0 };
+            wanted.plain = plain;
+        }
+        let runs =
+            |pick: &Pick| pick.numbers.chunk_by(|a, b| a + 1 == *b).map(|run| run[0]..run[0] + run.len()).collect();
+        Self { dialect, header, runs: picks.iter().map(runs).collect(), uses, text_columns }
     }
 
     fn empty_part(&self) -> Part {
-        let (numbers, texts) = (vec![Vec::new(); self.picks.len()], vec![Texts::default(); self.text_columns]);
+        let (numbers, texts) = (vec![Vec::new(); self.runs.len()], vec![Texts::default(); self.text_columns]);
         Part { rows: 0, numbers, texts, totals: Vec::new() }
     }
 
     fn parse(&self, block: &Block) -> Result<Part> {
         let mut cursor = Cursor::new(&block.text, self.dialect.delimiter, block.first_line);
         let (mut part, mut row) = (self.empty_part(), vec![0.0; self.uses.len()]);
-        for (numbers, pick) in part.numbers.iter_mut().zip(self.picks) {
-            numbers.reserve(block.text.len().min(block.lines * pick.numbers.len()));
+        let decimals = Decimals::new(block.text.as_bytes());
+        for (numbers, runs) in part.numbers.iter_mut().zip(&self.runs) {
+            numbers.reserve(block.text.len().min(block.lines * runs.iter().map(Range::len).sum::<usize>()));
         }
         while cursor.next_row() {
             if cursor.rest().starts_with(b"#") && self.skip_comment(&mut cursor) {
                 continue;
             }
-            self.parse_row(&mut cursor, &mut row, &mut part)?;
-            for (numbers, pick) in part.numbers.iter_mut().zip(self.picks) {
-                numbers.extend(pick.numbers.iter().map(|&column| row[column]));
+            self.parse_row(&mut cursor, &decimals, &mut row, &mut part)?;
+            for (numbers, runs) in part.numbers.iter_mut().zip(&self.runs) {
+                runs.iter().for_each(|run| numbers.extend_from_slice(&row[run.clone()]));
             }
             part.rows += 1;
         }
@@ -111,16 +126,18 @@ impl<'a> Parser<'a> {
     }
 
     #[inline]
-    fn parse_row(&self, cursor: &mut Cursor, row: &mut [f64], part: &mut Part) -> Result<()> {
-        let (line, expected) = (cursor.line, self.uses.len());
-        for (column, (wanted, number)) in self.uses.iter().zip(row).enumerate() {
+    fn parse_row(&self, cursor: &mut Cursor, decimals: &Decimals, row: &mut [f64], part: &mut Part) -> Result<()> {
+        let (line, expected, mut column) = (cursor.line, self.uses.len(), 0);
+        while let Some(&Use { plain, .. }) = self.uses.get(column) {
             if !cursor.in_row {
                 return Err(Cause::Ragged { found: column, expected }.at_line(line));
             }
-            *number = match if wanted.is_plain { cursor.plain_number() } else { None } {
-                Some(number) => number,
-                None => self.parse_cell(cursor, column, part)?,
-            };
+            let taken = if plain > 0 { cursor.plain_numbers(decimals, &mut row[column..][..plain]) } else { 0 };
+            column += taken;
+            if cursor.in_row && taken < plain.max(1) {
+                row[column] = self.parse_cell(cursor, column, part)?;
+                column += 1;
+            }
         }
         if cursor.in_row {
             let extra = cursor.cells(limits::COLUMNS)?;
@@ -153,8 +170,8 @@ impl<'a> Parser<'a> {
 }
 
 impl Part {
-    fn append(&mut self, rest: Self) -> Result<()> {
-        self.numbers.iter_mut().zip(&rest.numbers).try_for_each(|(all, more)| extend(all, more))?;
+    fn append(&mut self, rest: Self, blocks: f64) -> Result<()> {
+        self.numbers.iter_mut().zip(&rest.numbers).try_for_each(|(all, more)| extend(all, more, blocks))?;
         self.texts.iter_mut().zip(&rest.texts).for_each(|(all, more)| all.append(more));
         self.totals.extend(rest.totals.into_iter().map(|(row, line, word)| (self.rows + row, line, word)));
         self.rows += rest.rows;

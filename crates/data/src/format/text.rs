@@ -10,17 +10,20 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use memchr::{memchr, memchr_iter, memrchr};
 use rayon::prelude::*;
 
-use super::stream::Bytes;
+use super::stream::{Bytes, Stream};
 use crate::{Cause, Result, limits};
 
 /// A block and what is parsed from it stay in a core's cache.
 const BLOCK_BYTES: usize = 128 << 10;
+/// The size assumed for a text that fills a block, if its own is not known.
+const ASSUMED_BYTES: u64 = 32 << 20;
 /// The fewest lines from which a format is told.
 const SAMPLE_LINES: usize = 16;
 
 /// A stream of text whose lines end in `\n` or `\r\n`.
 pub(crate) struct Text {
     bytes: Bytes,
+    size: Option<u64>,
     /// Read, but not yet handed out.
     pending: Vec<u8>,
     /// The number of the first pending line.
@@ -43,9 +46,9 @@ pub(super) fn whole_lines(bytes: &[u8]) -> usize {
 }
 
 impl Text {
-    pub(super) fn new(bytes: Bytes) -> Self {
+    pub(super) fn new(Stream { bytes, size, .. }: Stream) -> Self {
         let bytes = Box::new(DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes));
-        Self { bytes, pending: Vec::new(), line: 1, ended: false, encoding: None }
+        Self { bytes, size, pending: Vec::new(), line: 1, ended: false, encoding: None }
     }
 
     /// Reads a block more, or as much again as is pending.
@@ -125,14 +128,17 @@ impl Text {
     }
 
     /// Cuts the text into blocks where `whole` allows, parses them on the current thread pool and appends the
-    /// parts in order. The error reported is the first in the file.
+    /// parts in order, each with the number of blocks like its own that the text may hold. The error
+    /// reported is the first in the file.
     pub(super) fn parse<Part: Send>(
         self,
         whole: impl Fn(&[u8]) -> usize + Sync,
         parse: impl Fn(&Block) -> Result<Part> + Sync,
-        append: impl FnMut(Part) -> Result<()> + Send,
+        mut append: impl FnMut(Part, f64) -> Result<()> + Send,
     ) -> Result<()> {
         let is_short = self.ended;
+        let size = if is_short { 0 } else { self.size.unwrap_or(ASSUMED_BYTES) };
+        let append = |(part, length): (Part, usize)| append(part, size as f64 / length as f64);
         let source = Mutex::new((Some(self), 0..));
         let sink = Mutex::new(Ordered { append, waiting: BTreeMap::new(), next: 0, outcome: Ok(()) });
         let take = || {
@@ -142,7 +148,7 @@ impl Text {
         };
         let work = || {
             while let Some((number, block)) = take() {
-                let part = block.and_then(|block| parse(&block));
+                let part = block.and_then(|block| Ok((parse(&block)?, block.text.len())));
                 if !sink.lock().is_ok_and(|mut sink| sink.put(number, part)) {
                     break;
                 }

@@ -64,8 +64,8 @@ fn cases() -> Vec<(&'static str, String)> {
     cases
 }
 
-/// The C-SVM's objective, from nothing but the saved support vectors, their coefficients and the bias.
-fn recomputed(fitted: &Fitted, table: &Table) -> f64 {
+/// The C-SVM's primal and dual objective, from nothing but the saved vectors, multipliers and bias.
+fn recomputed(fitted: &Fitted, table: &Table) -> (f64, f64) {
     let fitted = Fitted::from_bytes(&fitted.to_bytes()).unwrap();
     let (machine, space) = (&fitted.machines()[0], &fitted.spaces()["x"]);
     let entries = &machine.vectors["w"].entries;
@@ -85,9 +85,13 @@ fn recomputed(fitted: &Fitted, table: &Table) -> f64 {
     let hinge = |row: usize| {
         (1.0 - (2.0 * f64::from(table.positive[row]) - 1.0) * (product(&table.x[row]) + machine.numbers["b"])).max(0.0)
     };
-    squared / 2.0
+    let total: f64 = machine.columns[0].1.iter().sum();
+    let primal = squared / 2.0
         + machine.numbers["C"]
-            * (0..table.x.len()).map(|row| hinge(row) * table.weights.as_ref().map_or(1.0, |own| own[row])).sum::<f64>()
+            * (0..table.x.len())
+                .map(|row| hinge(row) * table.weights.as_ref().map_or(1.0, |own| own[row]))
+                .sum::<f64>();
+    (primal, total - squared / 2.0)
 }
 
 #[test]
@@ -106,16 +110,16 @@ fn no_case_is_left_unconverged_or_wrongly_certified() {
         match result {
             Ok(fitted)
                 if *name == "c_svm"
-                    && (recomputed(&fitted, table) / fitted.report().dual_objective - 1.0).abs() > 1.01e-3 =>
+                    && (recomputed(&fitted, table).0 / fitted.report().dual_objective - 1.0).abs() > 1.01e-3 =>
             {
                 Err(format!(
                     "{kind}: {name} {words}: the saved model has the objective {}, against {:?}",
-                    recomputed(&fitted, table),
+                    recomputed(&fitted, table).0,
                     (fitted.report().objective, fitted.report().dual_objective)
                 ))
             }
             Ok(_) => Ok(true),
-            Err(error) if error.exit_status() == 3 && (words.contains("nu=") || *name == "hard_margin") => Ok(false),
+            Err(error) if error.exit_status() == 3 && { println!("NOSOL {kind} {name} {words} {error}"); true } && (words.contains("nu=") || *name == "hard_margin") => Ok(false),
             Err(error) => Err(format!("{kind}: {name} {words}: {error}")),
         }
     };
@@ -131,10 +135,8 @@ fn the_certificate_holds_for_the_saved_model_where_kernel_values_are_rounded() {
     let (model, table) = (Model::load("c_svm").unwrap(), Table::new(5, 3000, 8));
     for c in [1.0, 300.0] {
         let fitted = table.fit(&model, &Settings::default().with("C", c)).unwrap();
-        let (report, exact) = (fitted.report(), recomputed(&fitted, &table));
-        assert!(
-            (exact - report.dual_objective).abs() <= report.gap * report.objective * 1.0001 && report.gap <= 1e-3,
-            "{exact} against {report:?}"
-        );
+        let (report, (primal, dual)) = (fitted.report(), recomputed(&fitted, &table));
+        assert!((primal - report.objective).abs() <= 1e-4 * primal, "{primal} against {report:?}");
+        assert!(primal - dual <= report.gap * primal && report.gap <= 1e-3, "{primal} and {dual} against {report:?}");
     }
 }

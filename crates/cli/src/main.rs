@@ -10,6 +10,10 @@ use clap::Parser;
 use console::warn;
 use std::process::ExitCode;
 
+/// Keeps freed pages, which a short command would otherwise fault in again and again.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// Why a command failed.
 enum Failure {
     Library(svmfp::Error),

@@ -106,6 +106,27 @@ impl Derived {
         self.problem.constraints.first().filter(|_| has_one)
     }
 
+    /// The same form with one kernel term held at zero by a multiplier that has no other part in the objective, as
+    /// δ = α does for SVM+; with that multiplier's value and the term's space. On separable data the two forms agree
+    /// at the hard-margin end.
+    pub fn without_correction(&self) -> Option<(Derived, Assignment, Name)> {
+        let (cost, total) = (&self.problem.objective, self.total()?);
+        cost.parts().into_keys().find_map(|part| {
+            let vector = &part.as_call()?.args[0];
+            let (expansion, rest) = (vector.expansion()?, cost.filter(|term| !term.parts().contains_key(&part)));
+            let is_own = |own: &Symbol| {
+                !rest.mentions(&own.name) && !total.left.mentions(&own.name) && tidy::has_kernel_term(&rest)
+            };
+            let target = expansion.variables().into_iter().find(is_own)?;
+            let (coefficient, others) = expansion.linear_in(&target).filter(|line| line.0.is_invertible())?;
+            let value = -others / coefficient;
+            let mut problem = self.problem.map(|expr| expr.substitute(&target, &value));
+            problem.variables.retain(|own| *own != target);
+            problem.constraints.retain(|own| own.body(problem.sense).is_variable());
+            Some((Derived { problem, ..self.clone() }, Assignment { target, value }, vector.shape().vector.clone()?))
+        })
+    }
+
     /// A ν-form with its total set free: minimise `weight · cost − total`. Its solution solves the ν-form at its own
     /// total, with the multiplier 1 / `weight`; for the SVM it is the C-form.
     pub fn released(&self, weight: &Symbol) -> Option<Problem> {

@@ -1,6 +1,7 @@
 //! The value of an expression.
 
 use crate::{Array, Instance, Space, Value, Values, Vector};
+use num_traits::ToPrimitive;
 use std::sync::Arc;
 use svmfp_lang::{Axis, Call, Expr, Factor, Jet, Name, Rational, Symbol, atoms};
 
@@ -11,8 +12,8 @@ pub struct Evaluator<'a> {
     pub(crate) values: &'a Values,
 }
 
-fn rounded(number: &Rational) -> f64 {
-    Expr::from(number.clone()).as_f64().unwrap_or(f64::NAN)
+pub(crate) fn rounded(number: &Rational) -> f64 {
+    if number.is_integer() { number.numer().to_f64() } else { number.to_f64() }.unwrap_or(f64::NAN)
 }
 
 impl Evaluator<'_> {
@@ -45,17 +46,17 @@ impl Evaluator<'_> {
     /// The value of a vector without free indices.
     pub fn vector(&self, expr: &Expr, space: &Name) -> Arc<Vector> {
         let (mut parts, mut coefficients, mut size) = (Vec::new(), None::<Array>, 0.0);
-        for (direction, factor) in expr.collect(|factor| factor.shape().vector.is_some()) {
-            let factor = self.number(&factor);
-            match direction.as_factor() {
-                Some(Factor::Sum(_, inner)) => {
-                    let own = self
-                        .weighted(&self.numbers(&inner.keep(|own| !matches!(own, Factor::Point(_)))))
-                        .times(&factor.into());
+        for (monomial, number) in expr.terms() {
+            let is_number = |(factor, _): &(&Factor, &Rational)| factor.shape().vector.is_none();
+            let factor = self.product(monomial.iter().filter(is_number), rounded(number)).scalar();
+            match monomial.iter().find(|own| !is_number(own)) {
+                Some((Factor::Sum(_, inner), _)) => {
+                    let own =
+                        self.weighted(&self.product(inner.terms().flat_map(|term| term.0).filter(is_number), factor));
                     size += own.largest();
                     coefficients = Some(coefficients.map_or(own.clone(), |all| all.plus(&own)));
                 }
-                Some(Factor::Symbol(symbol)) => parts.extend(self.stored(symbol).map(|vector| (factor, vector))),
+                Some((Factor::Symbol(symbol), _)) => parts.extend(self.stored(symbol).map(|vector| (factor, vector))),
                 _ => {}
             }
         }
@@ -90,7 +91,7 @@ impl Evaluator<'_> {
         self.instance.weights.as_ref().map_or_else(|| values.clone(), |weights| values.times(weights))
     }
 
-    fn product<'m>(&self, factors: impl Iterator<Item = (&'m Factor, &'m Rational)>, number: f64) -> Array {
+    pub(crate) fn product<'m>(&self, factors: impl Iterator<Item = (&'m Factor, &'m Rational)>, number: f64) -> Array {
         let power = |(factor, exponent): (&Factor, &Rational)| match (self.factor(factor), rounded(exponent)) {
             (values, 1.0) => values,
             (values, -1.0) => values.map(f64::recip),
@@ -144,6 +145,9 @@ impl Evaluator<'_> {
     }
 
     pub(crate) fn sum(&self, axis: &Axis, inner: &Expr) -> Array {
+        if inner.shape().axes().count() < 2 {
+            return self.add_along(axis, &self.numbers(inner));
+        }
         let is_table = |factor: &Factor| factor.shape().axes().count() == 2;
         let (table, rest) = (inner.keep(is_table), inner.keep(|factor| !is_table(factor)));
         match (axis, table.as_factor()) {

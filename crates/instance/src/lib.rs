@@ -10,7 +10,7 @@ mod values;
 
 pub use array::Array;
 pub use evaluate::Evaluator;
-pub use measure::Violation;
+pub use measure::Gauge;
 pub use space::{Space, Vector};
 pub use values::{Value, Values};
 

@@ -1,15 +1,47 @@
 //! How far a point is from satisfying a problem's constraints, each on its own scale.
 
+use crate::evaluate::rounded;
 use crate::{Array, Evaluator};
-use svmfp_lang::{Constraint, Expr, Factor, Problem, Relation, Role};
+use svmfp_lang::{Constraint, Expr, Factor, Monomial, Problem, Rational, Relation, Role};
 
-/// The worst relative violation, and where it is.
-#[derive(Clone, Debug, Default)]
-pub struct Violation {
-    /// Its size over the constraint's scale.
-    pub size: f64,
-    /// The constraint.
-    pub constraint: Option<Constraint>,
+/// A constraint with the expressions that measure it.
+struct Check {
+    constraint: Constraint,
+    body: Expr,
+    /// The body and its constant part, on the rows where it counts.
+    masked: Expr,
+    constant: Expr,
+    /// Whether the constant part holds `values` data.
+    has_targets: bool,
+}
+
+/// A problem's cost, and its constraints together with the domains of its atoms, ready to be measured many times.
+pub struct Gauge {
+    /// The objective to minimise.
+    pub cost: Expr,
+    checks: Vec<Check>,
+}
+
+impl Gauge {
+    /// Prepares a problem.
+    pub fn new(problem: &Problem) -> Gauge {
+        let mut constraints = problem.constraints.clone();
+        problem.expressions().for_each(|expr| domains(expr, &Expr::one(), &mut constraints));
+        let check = |constraint: Constraint| {
+            let body = constraint.body(problem.sense);
+            let masked = &body * &constraint.mask;
+            let constant = if body.shape().vector.is_some() { Expr::zero() } else { masked.constant() };
+            let has_targets =
+                body.constant().any(|own| matches!(own, Factor::Symbol(symbol) if symbol.role == Role::Values));
+            Check { constraint, body, masked, constant, has_targets }
+        };
+        Gauge { cost: problem.cost(), checks: constraints.into_iter().map(check).collect() }
+    }
+}
+
+/// The larger of two violations, where an undefined one is infinite.
+fn worse(most: f64, own: f64) -> f64 {
+    if own.is_nan() { f64::INFINITY } else { most.max(own) }
 }
 
 fn mean(values: impl ExactSizeIterator<Item = f64>) -> f64 {
@@ -33,68 +65,54 @@ impl Array {
 impl Evaluator<'_> {
     /// The sum of the absolute values of everything that an expression adds up: the scale of its rounding error.
     pub fn magnitude(&self, expr: &Expr) -> Array {
-        let size = |(part, coefficient): (Expr, Expr)| {
-            let own = match part.as_factor() {
-                Some(Factor::Sum(axis, inner)) if inner.shape().axes().count() == 1 => {
-                    self.add_along(axis, &self.magnitude(inner))
+        let size = |(monomial, number): (&Monomial, &Rational)| {
+            let total = monomial.iter().find_map(|(factor, power)| match factor {
+                Factor::Sum(axis, inner)
+                    if inner.is_variable() && inner.shape().axes().count() == 1 && rounded(power) == 1.0 =>
+                {
+                    Some((factor, axis, inner))
                 }
-                _ => self.numbers(&part).map(f64::abs),
-            };
-            own.times(&self.numbers(&coefficient).map(f64::abs))
+                _ => None,
+            });
+            let rest = self
+                .product(monomial.iter().filter(|own| total.is_none_or(|total| total.0 != own.0)), rounded(number))
+                .map(f64::abs);
+            total.map_or(rest.clone(), |(_, axis, inner)| rest.times(&self.add_along(axis, &self.magnitude(inner))))
         };
-        expr.parts().into_iter().map(size).fold(0.0.into(), |all: Array, own| all.plus(&own))
+        expr.terms().map(size).fold(0.0.into(), |all: Array, own| all.plus(&own))
     }
 
     /// The scale that the constants of a constraint give it: the margin 1, the spread of the targets, or a limit.
-    fn stated_scale(&self, body: &Expr) -> f64 {
-        let constant = body.constant();
-        let values = self.numbers(&constant);
-        let has_targets =
-            constant.any(|factor| matches!(factor, Factor::Symbol(symbol) if symbol.role == Role::Values));
-        Some(values.spread())
-            .filter(|spread| has_targets && *spread > 1e-12 * values.largest())
+    fn stated_scale(&self, check: &Check) -> f64 {
+        let values = self.numbers(&check.constant);
+        check
+            .has_targets
+            .then(|| values.spread())
+            .filter(|spread| *spread > 1e-12 * values.largest())
             .unwrap_or(values.largest())
     }
 
-    /// The worst violation of a constraint or of an atom's domain.
-    pub fn violation(&self, problem: &Problem) -> Violation {
-        let mut constraints = problem.constraints.clone();
-        problem.expressions().for_each(|expr| domains(expr, &Expr::one(), &mut constraints));
-        let is_vector = |own: &Constraint| own.shape().vector.is_some();
-        let stated: Vec<_> = constraints
-            .iter()
-            .map(|own| if is_vector(own) { 0.0 } else { self.stated_scale(&(own.body(problem.sense) * &own.mask)) })
-            .collect();
-        let per_sample = constraints.iter().zip(&stated).filter(|(own, _)| own.shape().sample);
+    /// The worst violation of a constraint or of an atom's domain, each over its own scale.
+    pub fn violation(&self, Gauge { checks, .. }: &Gauge) -> f64 {
+        let stated: Vec<_> = checks.iter().map(|check| self.stated_scale(check)).collect();
+        let per_sample = checks.iter().zip(&stated).filter(|(check, _)| check.masked.shape().sample);
         let margin = per_sample.fold(0.0, |most, (_, &scale)| scale.max(most));
-        let mut worst = Violation::default();
-        for (constraint, stated) in constraints.into_iter().zip(stated) {
-            let body = constraint.body(problem.sense);
-            let excess = self.excess(&constraint, &body);
-            let size = match excess {
-                0.0 => 0.0,
-                _ if stated > 0.0 => excess / stated.max(1e-9 * self.magnitude(&body).typical()),
-                _ if constraint.shape().sample && margin > 0.0 => excess / margin,
-                _ => excess / self.own_scale(&constraint, &body).max(1e-4 * margin),
-            };
-            if size > worst.size || size.is_nan() {
-                worst =
-                    Violation { size: if size.is_nan() { f64::INFINITY } else { size }, constraint: Some(constraint) };
-            }
-        }
-        worst
+        let size = |(check, &stated): (&Check, &f64)| match self.excess(check) {
+            0.0 => 0.0,
+            excess if stated > 0.0 && excess <= 1e-13 * stated => excess / stated,
+            excess if stated > 0.0 => excess / stated.max(1e-9 * self.magnitude(&check.body).typical()),
+            excess if check.masked.shape().sample && margin > 0.0 => excess / margin,
+            excess => excess / self.own_scale(&check.constraint, &check.body).max(1e-4 * margin),
+        };
+        checks.iter().zip(&stated).map(size).fold(0.0, worse)
     }
 
-    fn excess(&self, constraint: &Constraint, body: &Expr) -> f64 {
-        if body.shape().vector.is_some() {
-            return self.number(&svmfp_lang::atoms::square(body)).sqrt();
+    fn excess(&self, Check { constraint, masked, .. }: &Check) -> f64 {
+        if masked.shape().vector.is_some() {
+            return self.number(&svmfp_lang::atoms::square(masked)).sqrt();
         }
-        let values = self.numbers(&(body * &constraint.mask));
-        let excess = |value: f64| if constraint.relation == Relation::Equal { value.abs() } else { -value };
-        values
-            .values()
-            .iter()
-            .fold(0.0, |most: f64, &value| if value.is_nan() { f64::INFINITY } else { most.max(excess(value)) })
+        let excess = |value: &f64| if constraint.relation == Relation::Equal { value.abs() } else { -value };
+        self.numbers(masked).values().iter().map(excess).fold(0.0, worse)
     }
 
     /// The scale of a constraint without constants: that of its smaller side, or of the terms that cancel in it.

@@ -15,6 +15,7 @@ pub struct Space {
     gram: Option<Arc<Gram>>,
     /// The original index of each feature, if those that no sample has were left out.
     pub features: Option<Arc<Vec<u32>>>,
+    centred: Arc<OnceLock<Option<(Space, Vec<f64>)>>>,
 }
 
 impl Space {
@@ -39,17 +40,41 @@ impl Space {
             _ => (points, None),
         };
         let gram = Arc::new(Gram::new(points, kernel)?);
-        Ok(Space { points: gram.points().clone(), kernel, gram: Some(gram), features })
+        Ok(Space { points: gram.points().clone(), kernel, gram: Some(gram), features, centred: Arc::default() })
     }
 
     /// A space in which vectors come with their margins, or with coordinates.
     pub fn for_evaluation(points: Arc<Points>, kernel: Kernel) -> Space {
-        Space { points, kernel, gram: None, features: None }
+        Space { points, kernel, gram: None, features: None, centred: Arc::default() }
     }
 
     /// The kernel matrix of a space to train in.
     pub fn gram(&self) -> &Arc<Gram> {
         self.gram.as_ref().expect("only training spaces expand vectors in their samples")
+    }
+
+    /// The same space about its first sample, with that sample, if the kernel is linear and the samples are much
+    /// farther from the origin than from each other.
+    pub fn centred(&self) -> Option<&(Space, Vec<f64>)> {
+        if self.centred.get().is_none() {
+            let centred = match &*self.points {
+                Points::Dense { rows, width, values }
+                    if self.is_linear() && self.gram().diagonal()[0] > 1e3 * self.reach() =>
+                {
+                    let moved =
+                        values.iter().zip(values[..*width].iter().cycle()).map(|(own, first)| own - first).collect();
+                    let space = Space::for_training(
+                        Arc::new(Points::Dense { rows: *rows, width: *width, values: moved }),
+                        self.kernel,
+                        false,
+                    );
+                    space.ok().map(|space| (space, values[..*width].to_vec()))
+                }
+                _ => None,
+            };
+            self.centred.get_or_init(|| centred);
+        }
+        self.centred.get()?.as_ref()
     }
 
     /// Whether vectors have coordinates here.

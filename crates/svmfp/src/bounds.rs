@@ -12,6 +12,7 @@ use serde::Serialize;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use svmfp_instance::Values;
+use svmfp_kernel::Kernel;
 use svmfp_lang::{Relation, Symbol};
 
 /// The factor between one weight and the next on the way up.
@@ -20,7 +21,7 @@ const STRIDE: f64 = 4.0;
 /// The range of one parameter; `None` is no bound.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
 pub struct Extent {
-    /// For ν only: the value up to which w = 0.
+    /// For ν only: the value up to which w = 0, or an upper bound on it if the ranges are not complete.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub zero: Option<f64>,
     /// The lower end.
@@ -251,9 +252,22 @@ impl Family {
 
     fn limit(&mut self) -> Result<Limit, Failure> {
         if self.limit.is_none() {
-            self.limit = Some(self.climb()?);
+            self.limit = Some(self.separable_limit().map_or_else(|| self.climb(), Ok)?);
         }
         self.limit.clone().ok_or(Failure::Stopped)
+    }
+
+    /// On separable data, a definite second kernel leaves the far end where the plain model has it, whatever its weight.
+    fn separable_limit(&self) -> Option<Limit> {
+        let (plain, correction, space) = self.route.derived.without_correction()?;
+        matches!(self.context.instance.spaces[&space].kernel, Kernel::Rbf { .. } | Kernel::Laplacian { .. })
+            .then_some(())?;
+        let family = Family::new(&self.plan, &self.context, &self.parameters, self.tolerance).ok()?;
+        let mut limit = Family { route: Route::new(plain), tolerance: self.tolerance, effort: self.effort, ..family }
+            .climb()
+            .ok()?;
+        limit.stage.values.assign(&self.context.instance, &correction.target, &correction.value);
+        (limit.is_reached && limit.loss == 0.0).then_some(limit)
     }
 
     /// Raises the weight until ‖W‖ stops growing: roughly while it still grows fast, then exactly.

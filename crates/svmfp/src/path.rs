@@ -6,7 +6,7 @@ use serde::Serialize;
 use svmfp_lang::names;
 
 /// The steps for each row that finding the far end of the range may take.
-const EFFORT: u64 = 30;
+const EFFORT: u64 = 1000;
 
 /// One solve of a path.
 #[derive(Clone, Debug, Serialize)]
@@ -52,8 +52,9 @@ impl Training {
         Ok((self.under(job), name))
     }
 
-    /// The ends of a parameter's computed range; for a parameter that has none, two decades each side of its value.
-    fn ends(&mut self, name: &str) -> Result<(f64, f64, bool)> {
+    /// The first and last value, and whether values between them rise by a factor. They span the parameter's computed
+    /// range, without the lower end of ν's, which is the hard margin; for a parameter that has none, two decades each side of its value.
+    fn ends(&mut self, name: &str, steps: usize) -> Result<(f64, f64, bool)> {
         let bounds =
             self.job.plan.family().is_some().then(|| self.rough_bounds(EFFORT)).transpose()?.unwrap_or_default();
         let declared = self
@@ -69,7 +70,7 @@ impl Training {
         let extent = bounds.parameters.get(name).copied().unwrap_or_default();
         Ok(match (extent.min, extent.max) {
             (Some(min), Some(max)) if extent.zero.is_some() || min <= 0.0 => {
-                (if min > 0.0 { min } else { max / 50.0 }, max, false)
+                (min + (max - min) / steps as f64, max, false)
             }
             (None, None) if declared.high.is_finite() && declared.low.is_finite() => (
                 declared.low + (declared.high - declared.low) / 20.0,
@@ -91,7 +92,7 @@ impl Training {
             refuse!("a path takes from 2 to 10000 steps, not {steps}");
         }
         let (mut training, over) = self.sweeping(over)?;
-        let (low, high, geometric) = training.ends(&over)?;
+        let (low, high, geometric) = training.ends(&over, steps)?;
         let place = |k: usize| k as f64 / (steps - 1) as f64;
         let value = |k: usize| {
             if k + 1 == steps {

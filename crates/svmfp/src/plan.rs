@@ -5,6 +5,7 @@ use crate::fitted::Predictor;
 use crate::{Method, Model, Result, Solver};
 use std::sync::{Arc, OnceLock};
 use svmfp_forms::{Assignment, BoxForm, Compiler, Derived, Form, Pass, Ratio, Unavailable};
+use svmfp_instance::Gauge;
 use svmfp_lang::{Expr, Factor, Problem, atoms};
 
 /// The choices that a plan depends on.
@@ -20,17 +21,29 @@ pub struct Request {
 pub struct Readings {
     pub problem: Problem,
     pub boxed: Result<BoxForm, Unavailable>,
+    pub cost: Expr,
     conic: OnceLock<Pass>,
 }
 
 impl Readings {
     pub fn new(problem: Problem) -> Arc<Readings> {
-        Arc::new(Readings { boxed: BoxForm::of(&problem), problem, conic: OnceLock::new() })
+        Arc::new(Readings { boxed: BoxForm::of(&problem), cost: problem.cost(), problem, conic: OnceLock::new() })
     }
 
     pub fn conic(&self) -> &Pass {
         self.conic.get_or_init(|| svmfp_forms::standard_form(&self.problem, true))
     }
+}
+
+/// Σ z·∇ of the cost's squares and roots: the scale on which an error in the margins moves that cost.
+fn pull(problem: &Problem) -> Expr {
+    let own = |(part, coefficient): (Expr, Expr)| {
+        let degree = part.as_call().map_or(0, |call| {
+            [&atoms::NORM, &atoms::SQUARE].iter().position(|atom| *atom == call.atom).map_or(0, |at| at + 1)
+        });
+        part * coefficient * degree as i64
+    };
+    problem.cost().parts().into_iter().map(own).sum()
 }
 
 /// A form, ready to solve.
@@ -39,21 +52,30 @@ pub struct Route {
     pub readings: Arc<Readings>,
     /// Whether it minimises squared norms at a fixed total, which has no margin to offer once they vanish.
     pub can_vanish: bool,
+    /// See [`pull`].
+    pub pull: Expr,
     resolved: OnceLock<Vec<Assignment>>,
 }
 
 impl Route {
     pub fn new(derived: Derived) -> Arc<Route> {
-        let can_vanish = derived.total().is_some() && derived.form != Form::Transformed && atoms::Squares::of(&derived.problem.objective).is_some();
-Arc::new(Route { can_vanish, readings: Readings::new(derived.problem.clone()), derived, resolved: OnceLock::new() })
+        let can_vanish = derived.total().is_some()
+            && derived.form != Form::Transformed
+            && atoms::Squares::of(&derived.problem.objective).is_some();
+        Arc::new(Route {
+            can_vanish,
+            pull: pull(&derived.problem),
+            readings: Readings::new(derived.problem.clone()),
+            derived,
+            resolved: OnceLock::new(),
+        })
     }
 
     /// The way from the dual to the model as simultaneous assignments, in which a root is always the dual's own.
     pub fn resolved(&self) -> &[Assignment] {
         self.resolved.get_or_init(|| self.derived.to_model.resolved())
     }
-
-    }
+}
 
 /// How a request is solved.
 pub struct Plan {
@@ -71,6 +93,13 @@ pub struct Plan {
     pub assumptions: Vec<Expr>,
     /// The constants that data or parameters could make undefined.
     pub constants: Vec<Expr>,
+    /// The model and its dual, as the certificate measures them.
+    pub gauge: Gauge,
+    pub dual_gauge: Option<Gauge>,
+    /// Each coefficient of the objective, times n if it stands before a sum.
+    pub term_sizes: Vec<Expr>,
+    /// The [`pull`] of the dual.
+    pub pull: Expr,
     /// The root in the dual's objective, if it has one.
     pub root: Option<Factor>,
     /// The equivalent parameters, in the variables of the dual.
@@ -163,6 +192,20 @@ impl Plan {
             equivalents: compiler.normalized().map(|own| own.equivalents()).unwrap_or_default(),
             coordinates: model.problem().coordinate_spaces(),
             predictor: Predictor::new(model.problem())?,
+            pull: compiler.dual().map(|dual| pull(&dual.problem)).unwrap_or_default(),
+            gauge: Gauge::new(model.problem()),
+            dual_gauge: compiler.dual().ok().map(|dual| Gauge::new(&dual.problem)),
+            term_sizes: model
+                .problem()
+                .objective
+                .parts()
+                .into_iter()
+                .map(
+                    |(part, own)| {
+                        if matches!(part.as_factor(), Some(Factor::Sum(..))) { own * Expr::count() } else { own }
+                    },
+                )
+                .collect(),
             constants: fragile_constants(model.problem()),
             root: compiler.dual().ok().and_then(|dual| {
                 dual.problem

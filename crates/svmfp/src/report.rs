@@ -72,7 +72,7 @@ pub struct Report {
     pub rows: usize,
     /// The solver's steps or iterations.
     pub iterations: u64,
-    /// The time of the solve.
+    /// The time of the whole solve. It is 0 for one pair of several, and in a file, whose bytes never depend on it.
     pub seconds: f64,
     /// The closest points, after a μ-form of two classes.
     pub closest_points: Option<ClosestPoints>,

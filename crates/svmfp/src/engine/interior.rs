@@ -52,7 +52,8 @@ impl ConicEngine {
         let mut outcome = form.solve(&settings);
         self.iterations += outcome.iterations;
         // Large costs or bounds give false verdicts. A true one holds at any scale, so it must stand a second solve.
-        let verdict = Some(outcome.status).filter(|status| matches!(status, Status::Infeasible | Status::Unbounded) && round == 1);
+        let verdict = Some(outcome.status)
+            .filter(|status| matches!(status, Status::Infeasible | Status::Unbounded) && round == 1);
         if verdict.is_some() {
             (settings.unit, settings.size) = form.scales();
             outcome = form.solve(&settings);

@@ -2,9 +2,12 @@
 
 mod assemble;
 mod boxed;
+mod centring;
 mod curves;
 mod interior;
+mod root;
 mod search;
+mod state;
 
 pub use boxed::BoxEngine;
 pub use interior::ConicEngine;

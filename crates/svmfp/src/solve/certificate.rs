@@ -3,8 +3,8 @@
 use crate::engine::Point;
 use crate::plan::{Plan, Route};
 use svmfp_forms::WayBack;
-use svmfp_instance::{Instance, Value, Values};
-use svmfp_lang::{Expr, Factor, Problem};
+use svmfp_instance::{Gauge, Instance, Value, Values};
+use svmfp_lang::Expr;
 
 /// A bound on the model's least cost.
 #[derive(Clone, Copy, Debug)]
@@ -38,12 +38,13 @@ pub fn run(way_back: &WayBack, instance: &Instance, values: &mut Values) {
 }
 
 /// The largest and the smallest of the objective's terms, each with its unknowns at size 1.
-fn term_sizes(problem: &Problem, instance: &Instance, values: &Values) -> (f64, f64) {
-    let size = |(part, coefficient): (Expr, Expr)| {
-        let count = if matches!(part.as_factor(), Some(Factor::Sum(..))) { instance.count() } else { 1.0 };
-        count * instance.with(values).number(&coefficient).abs()
-    };
-    let sizes: Vec<_> = problem.objective.parts().into_iter().map(size).filter(|size| size.is_normal()).collect();
+fn term_sizes(plan: &Plan, instance: &Instance, values: &Values) -> (f64, f64) {
+    let sizes: Vec<_> = plan
+        .term_sizes
+        .iter()
+        .map(|size| instance.with(values).number(size).abs())
+        .filter(|size| size.is_normal())
+        .collect();
     let unit = instance.columns.values().map(|column| column.largest()).filter(|size| *size > 0.0).fold(1.0, f64::min);
     (
         unit * sizes.iter().copied().fold(0.0, f64::max),
@@ -53,24 +54,24 @@ fn term_sizes(problem: &Problem, instance: &Instance, values: &Values) -> (f64, 
 
 impl Bound {
     /// The bound that a point of the dual gives.
-    pub fn of(dual: &Problem, instance: &Instance, values: &Values) -> Bound {
+    pub fn of(dual: &Gauge, instance: &Instance, values: &Values) -> Bound {
         let evaluator = instance.with(values);
-        Bound { cost: -evaluator.number(&dual.cost()), violation: evaluator.violation(dual).size }
+        Bound { cost: -evaluator.number(&dual.cost), violation: evaluator.violation(dual) }
     }
 }
 
 impl Candidate {
     /// Measures the model at `values`.
-    pub fn new(model: &Problem, instance: &Instance, values: Values, point: &Point, bound: Bound) -> Candidate {
-        let (evaluator, cost) = (instance.with(&values), model.cost());
+    pub fn new(plan: &Plan, instance: &Instance, values: Values, point: &Point, bound: Bound) -> Candidate {
+        let (model, evaluator, cost) = (plan.compiler.model(), instance.with(&values), &plan.gauge.cost);
         let is_finite = model.variables.iter().filter_map(|own| values.get(&own.name)).all(Value::is_finite);
         let in_range =
             model.parameters.iter().all(|own| values.number(&own.name).is_some_and(|value| own.range.contains(value)));
         let violation =
-            if is_finite && in_range { evaluator.violation(model).size.max(point.optimality) } else { f64::INFINITY };
-        let (largest, smallest) = term_sizes(model, instance, &values);
-        let rounding = 1e-16 * largest + 1e-14 * evaluator.magnitude(&cost).scalar();
-        let cost = evaluator.number(&cost);
+            if is_finite && in_range { evaluator.violation(&plan.gauge).max(point.optimality) } else { f64::INFINITY };
+        let (largest, smallest) = term_sizes(plan, instance, &values);
+        let rounding = 1e-16 * largest + 1e-14 * evaluator.magnitude(cost).scalar();
+        let cost = evaluator.number(cost);
         Candidate {
             values,
             equivalents: Vec::new(),
@@ -86,19 +87,19 @@ impl Candidate {
     /// Follows a route's way back from a point of its form.
     pub fn recover(plan: &Plan, route: &Route, instance: &Instance, point: &Point) -> Candidate {
         let (model, mut values) = (plan.compiler.model(), point.values.clone());
-        let (Some(to_dual), Ok(dual)) = (&route.derived.to_dual, plan.compiler.dual()) else {
+        let (Some(to_dual), Some(dual)) = (&route.derived.to_dual, &plan.dual_gauge) else {
             run(&route.derived.to_model, instance, &mut values);
             values.pinned = None;
-            return Candidate::new(model, instance, values, point, Bound { cost: point.bound, violation: 0.0 });
+            return Candidate::new(plan, instance, values, point, Bound { cost: point.bound, violation: 0.0 });
         };
-        let own_cost = instance.with(&values).number(&route.derived.problem.cost());
+        let own_pull = instance.with(&values).number(&route.pull);
         let stretch = values.pinned.take().map(|(root, value)| value / instance.with(&values).number(&root.into()));
         run(to_dual, instance, &mut values);
         for parameter in &model.parameters {
             let (range, value) = (parameter.range.closure(), values.number(&parameter.name).unwrap_or(f64::NAN));
             values.set_numbers(&parameter.name, value.clamp(range.low, range.high));
         }
-        let bound = Bound::of(&dual.problem, instance, &values);
+        let bound = Bound::of(dual, instance, &values);
         let theta =
             plan.equivalents.iter().find(|own| own.0 == "theta").map(|own| instance.with(&values).number(&own.1));
         if let Some((root, stretch)) = plan.root.as_ref().zip(stretch) {
@@ -112,6 +113,8 @@ impl Candidate {
             (*name, theta.filter(|_| *name == "theta").unwrap_or_else(|| instance.with(&values).number(expr)))
         };
         let equivalents = plan.equivalents.iter().map(equivalent).collect();
+        // The allowance is on the scale of the form's own cost, which differs from the dual's as the kernel terms do.
+        let scale = instance.with(&values).number(&plan.pull) / own_pull;
         if values.pinned.is_some() {
             let recovered: Vec<_> = route
                 .resolved()
@@ -123,18 +126,12 @@ impl Candidate {
         } else {
             run(&route.derived.to_model, instance, &mut values);
         }
-        // The allowance is on the scale of the form's own cost.
-        let scale = if route.derived.total().is_some() {
-            0.5 * (bound.cost / own_cost).abs().min(1e300)
-        } else {
-            theta.filter(|_| !to_dual.0.is_empty()).map_or(1.0, |theta| (bound.cost / theta).abs())
-        };
         let point = Point {
-            allowance: if point.allowance == 0.0 { 0.0 } else { point.allowance * scale },
+            allowance: if scale.is_finite() { point.allowance * scale } else { point.allowance },
             values: Values::default(),
             ..*point
         };
-        Candidate { equivalents, ..Candidate::new(model, instance, values, &point, bound) }
+        Candidate { equivalents, ..Candidate::new(plan, instance, values, &point, bound) }
     }
 
     /// The relative gap.
@@ -163,18 +160,12 @@ impl Candidate {
     }
 
     /// This point's variables with everything else from another.
-    pub fn with_multipliers_of(
-        self,
-        other: &Candidate,
-        model: &Problem,
-        instance: &Instance,
-        point: &Point,
-    ) -> Candidate {
+    pub fn with_multipliers_of(self, other: &Candidate, plan: &Plan, instance: &Instance, point: &Point) -> Candidate {
         let mut values = other.values.clone();
-        model.variables.iter().for_each(|own| {
+        plan.compiler.model().variables.iter().for_each(|own| {
             self.values.get(&own.name).into_iter().for_each(|value| values.set(&own.name, value.clone()))
         });
-        let measured = Candidate::new(model, instance, values, point, other.bound);
+        let measured = Candidate::new(plan, instance, values, point, other.bound);
         Candidate { equivalents: other.equivalents.clone(), allowance: 0.0, ..measured }
     }
 

@@ -75,7 +75,8 @@ impl Session {
         match family.reachable() {
             Some(max) if share > max * (1.0 + 1e-9) => {
                 let zero = (self.context.instance.rows <= SMALL && self.plan.route.can_vanish)
-                    .then(|| family.zero()?.ok()).flatten();
+                    .then(|| family.zero()?.ok())
+                    .flatten();
                 Err(self.outside(share, "is infeasible", zero, max))
             }
             _ => Ok(()),
@@ -95,9 +96,15 @@ impl Session {
     }
 
     /// Ends the solve of a form with a fixed total if w = 0 at its optimum.
-    pub(super) fn check_margin(&mut self, route: &Route, point: &Point, rest: Rest, parameters: &Values) -> Result<(), Stop> {
+    pub(super) fn check_margin(
+        &mut self,
+        route: &Route,
+        point: &Point,
+        rest: Rest,
+        parameters: &Values,
+    ) -> Result<(), Stop> {
         let length = self.relative_length(route, point);
-        if length > if rest == Rest::Converged { 1e-8 } else { 1e-7 } {
+        if length.is_finite() && length > if rest == Rest::Converged { 1e-8 } else { 1e-7 } {
             return Ok(());
         }
         if self.plan.is_cone() {
@@ -105,7 +112,8 @@ impl Session {
             let touches = length <= VANISHED || length.is_nan() || rest == Rest::Stalled && point.optimality > 1.0;
             return if touches { Err(Unsolved::new(Status::Infeasible, message)) } else { Ok(()) };
         }
-        self.check_share(parameters, length <= VANISHED || rest == Rest::Stalled)
+        self.has_vanished |= length <= 1e3 * VANISHED || rest == Rest::Stalled;
+        self.check_share(parameters, false)
     }
 
     fn check_share(&mut self, parameters: &Values, has_vanished: bool) -> Result<(), Stop> {
@@ -114,8 +122,12 @@ impl Session {
         let is_below = |zero: &f64| share <= zero * (1.0 + 1e-6);
         match (zero, max) {
             _ if share > max * (1.0 + 1e-7) => Err(self.outside(share, "is infeasible", zero.ok(), max)),
-            (Ok(zero), _) if is_below(&zero) => Err(self.outside(share, "gives w = 0, and so no classifier", Some(zero), max)),
-            (Err(least), _) if has_vanished && is_below(&least) => Err(self.outside(share, "gives w = 0 to within rounding, and so no classifier", Some(least), max)),
+            (Ok(zero), _) if is_below(&zero) => {
+                Err(self.outside(share, "gives w = 0, and so no classifier", Some(zero), max))
+            }
+            (Err(least), _) if has_vanished && is_below(&least) => {
+                Err(self.outside(share, "gives w = 0 to within rounding, and so no classifier", Some(least), max))
+            }
             _ => Ok(()),
         }
     }
@@ -124,7 +136,8 @@ impl Session {
     /// as only ν changes.
     fn usable(&mut self, parameters: &Values) -> Option<Usable> {
         let (derived, mut family) = (&self.plan.route.derived, self.family(parameters)?);
-        let others = parameters.only(derived.problem.parameters.iter().map(|own| &own.name).filter(|name| **name != family.share_name()));
+        let others = parameters
+            .only(derived.problem.parameters.iter().map(|own| &own.name).filter(|name| **name != family.share_name()));
         if self.usable.as_ref().is_none_or(|known| !known.0.has_numbers_of(&others)) {
             self.usable = Some((others, (family.zero()?, family.max().unwrap_or(f64::INFINITY))));
         }
@@ -149,7 +162,7 @@ impl Session {
             .and_then(|(_, theta)| parameters.number(theta))
             .and_then(|theta| Some((theta, self.family(parameters)?)))
         else {
-            return self.check_share(parameters, false);
+            return self.check_share(parameters, self.has_vanished);
         };
         match family.theta_range() {
             Some((low, high)) if theta <= low + 1e-6 * low.abs() || theta >= high - 1e-6 * high.abs() => {

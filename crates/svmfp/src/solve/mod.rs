@@ -62,6 +62,8 @@ pub struct Session {
     pub context: Context,
     pub tolerance: f64,
     engines: Vec<Engine>,
+    /// Whether w was next to zero in the last solve.
+    has_vanished: bool,
     /// The usable range of ν, with the other parameters that it was computed for.
     usable: Option<(Values, diagnose::Usable)>,
     /// The solver that ran last, and the steps of the last solve.
@@ -82,11 +84,11 @@ impl Session {
             (Some([normalized, _]), _) => Engine::all(&normalized.readings, plan.request.solver, &context),
             (None, _) => Engine::all(&plan.route.readings, plan.request.solver, &context),
         };
-        Session { plan, context, tolerance, engines, usable: None, ran: (Solver::Clarabel, 0) }
+        Session { plan, context, tolerance, engines, has_vanished: false, usable: None, ran: (Solver::Clarabel, 0) }
     }
 
     pub fn solve(&mut self, parameters: &Values) -> Result<Answer, Stop> {
-        self.ran.1 = 0;
+        (self.ran.1, self.has_vanished) = (0, false);
         if let Some(ratio) = self.plan.ratio.clone() {
             return self.solve_ratio(ratio, parameters);
         }
@@ -151,13 +153,13 @@ impl Session {
             let rest = engine.solve(parameters, tolerance, steps)?;
             let Some(point) = engine.point(Reading::Plain) else { return Err(Stop::Short(best)) };
             if route.can_vanish {
- self.check_margin(route, &point, rest, parameters)?;
-}
+                self.check_margin(route, &point, rest, parameters)?;
+            }
             let candidate = self.certify(route, engine, &point);
             let error = candidate.error();
             if std::env::var("TRACE").is_ok() {
                 eprintln!(
-                    "{:?} {rest:?} tol={tolerance:e} opt={:e} P={:e} D={:e} gap={:e} v={:e} dv={:e} steps={} {:?}",
+                    "{:?} {rest:?} tol={tolerance:e} opt={:e} P={:e} D={:e} gap={:e} v={:e} dv={:e} steps={}",
                     engine.solver(),
                     point.optimality,
                     candidate.cost,
@@ -165,16 +167,10 @@ impl Session {
                     candidate.gap(),
                     candidate.violation,
                     candidate.bound.violation,
-                    engine.steps(),
-                    self.context
-                        .instance
-                        .with(&candidate.values)
-                        .violation(self.plan.compiler.model())
-                        .constraint
-                        .map(|c| svmfp_lang::print::statement(&c))
+                    engine.steps()
                 );
             }
-            if error <= self.tolerance  {
+            if error <= self.tolerance {
                 return Ok(Answer { candidate, own: point.values });
             }
             best = better(best, Some(Box::new(candidate)));
@@ -194,11 +190,11 @@ impl Session {
         let (plan, instance) = (&*self.plan, &*self.context.instance);
         let mut best = Candidate::recover(plan, route, instance, point);
         // A loss of zero is bounded by the dual's origin, which no solver reaches exactly.
-        if let (true, Ok(dual)) = (best.gap() > self.tolerance, plan.compiler.dual()) {
+        if let Some(dual) = plan.dual_gauge.as_ref().filter(|_| best.gap() > 0.1_f64.max(self.tolerance)) {
             let origin = Bound::of(
-                &dual.problem,
+                dual,
                 instance,
-                &best.values.only(dual.problem.parameters.iter().map(|own| &own.name)),
+                &best.values.only(plan.compiler.model().parameters.iter().map(|own| &own.name)),
             );
             best = best.or_with(origin);
         }
@@ -216,7 +212,7 @@ impl Session {
             };
             let (point, mut other) = (&other, Candidate::recover(plan, route, instance, &other));
             if reading == Reading::Lifted {
-                other = other.with_multipliers_of(&first, plan.compiler.model(), instance, point);
+                other = other.with_multipliers_of(&first, plan, instance, point);
             }
             best = std::cmp::min_by(best, other.or_with(first.bound), |a, b| a.error().total_cmp(&b.error()));
         }
@@ -252,7 +248,11 @@ impl Session {
         // A point that is feasible on both sides refutes any verdict.
         let is_refuted = best.as_ref().is_some_and(|best| best.worst_violation() <= 1e-2 && best.gap().is_finite());
         match (polished, failure) {
-            (Err(Stop::Failed(Failure::Infeasible(_) | Failure::Unbounded(_)) | Stop::Short(None)), _) if is_refuted => Err(Stop::Short(best)),
+            (Err(Stop::Failed(Failure::Infeasible(_) | Failure::Unbounded(_)) | Stop::Short(None)), _)
+                if is_refuted =>
+            {
+                Err(Stop::Short(best))
+            }
             (Ok(mut answer), _) if may_polish => {
                 self.ran.0 = Solver::Clarabel;
                 answer.candidate.equivalents = best.map(|best| best.equivalents).unwrap_or_default();

@@ -85,7 +85,7 @@ impl Session {
     fn measure(&self, values: Values, point: &Point, least: f64) -> Candidate {
         let (model, instance) = (self.plan.compiler.model(), &self.context.instance);
         let cost = least + instance.with(&values).number(&model.cost().constant());
-        Candidate::new(model, instance, values, point, Bound { cost, violation: 0.0 })
+        Candidate::new(&self.plan, instance, values, point, Bound { cost, violation: 0.0 })
     }
 
     pub(super) fn solve_ratio(&mut self, ratio: Ratio, parameters: &Values) -> Result<Answer, Stop> {

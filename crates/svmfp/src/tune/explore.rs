@@ -66,7 +66,7 @@ impl Dimension {
 fn with_share(job: &Job) -> Option<(Job, String)> {
     let is_free = job.settings().set.iter().all(|own| own.0.contains('.') || !job.leads(&own.0));
     let classifies = job.model().problem().prediction.as_ref()?.classifies;
-    job.plan.family().filter(|route| route.can_vanish() && is_free && classifies)?;
+    job.plan.family().filter(|route| route.can_vanish && is_free && classifies)?;
     let job = job.with(&[], |settings| settings.form = settings.form.or(Some(Form::Nu))).ok()?;
     let name = job.settable().iter().find(|own| job.is_share(&own.name))?.name.to_string();
     (job.form() == Form::Nu).then_some((job, name))

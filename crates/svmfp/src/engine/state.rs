@@ -1,0 +1,232 @@
+//! A box solver's state, read as the named values of its problem.
+
+use super::assemble::Layout;
+use super::centring::Frame;
+use super::{Point, Reading};
+use crate::plan::Readings;
+use std::sync::{Arc, OnceLock};
+use svmfp_forms::BoxForm;
+use svmfp_instance::{Array, Instance, Values, Vector};
+use svmfp_lang::Expr;
+use svmfp_smo::{Accuracy, BoxProblem, LinearSolver};
+
+/// Margins that take fewer operations than this are computed afresh in f64 for the certificate.
+const CHEAP: usize = 2_000_000;
+
+pub enum Core {
+    Kernel(svmfp_smo::Solver),
+    Linear(LinearSolver),
+}
+
+/// Calls a method that both solvers have.
+macro_rules! either {
+    ($core:expr, $($call:tt)*) => {
+        match $core {
+            Core::Kernel(solver) => solver.$($call)*,
+            Core::Linear(solver) => solver.$($call)*,
+        }
+    };
+}
+
+pub(super) use either as core;
+
+pub struct State {
+    pub core: Core,
+    pub layout: Layout,
+    /// The space that the solver sees for each kernel term.
+    pub frames: Vec<Frame>,
+    pub parameters: Values,
+    /// The scale of the gradient, which is that of the model's margins.
+    pub unit: f64,
+    /// The equality whose multiplier is that scale, if one is.
+    pub total: Option<usize>,
+}
+
+impl State {
+    /// The solver's state as named values.
+    pub fn point(&mut self, readings: &Readings, instance: &Instance, reading: Reading) -> Option<Point> {
+        let (form, changed) = (readings.boxed.as_ref().ok()?, self.z().iter().filter(|z| **z != 0.0).count());
+        let work: usize = self
+            .problem()
+            .terms
+            .iter()
+            .map(|term| changed * (term.gram.points().values().len() + 10 * term.gram.len()))
+            .sum();
+        let (is_kernel, is_cheap) = (matches!(self.core, Core::Kernel(_)), work <= CHEAP);
+        if reading == Reading::Exact && (is_cheap || !is_kernel) {
+            return None;
+        }
+        let exact = is_kernel && (is_cheap || reading == Reading::Exact);
+        let (violation, rounding) = (core!(&self.core, violation()), core!(&mut self.core, margin_error()));
+        let room = if reading == Reading::Lifted { violation + 4.0 * rounding + 1e-14 * self.unit } else { 0.0 };
+        let (lift, multipliers) = self.lifted(room);
+        let mut values = self.variables(form, lift, exact);
+        let (slopes, drift) = self.reduced_gradient(&values, &multipliers, lift);
+        self.set_multipliers(form, &slopes, &multipliers, &mut values);
+        self.frames
+            .iter()
+            .zip(&self.problem().terms)
+            .enumerate()
+            .for_each(|(k, (frame, term))| frame.restore(k, term.weight, form, &mut values));
+        let rounding = if exact { 2.0 * drift } else { rounding };
+        let (shortfall, exposure) = self.complementarity(&slopes, rounding);
+        let bound = instance.with(&values).number(&readings.cost) - shortfall;
+        if let Some(root) = &form.root {
+            let agreed = instance.with(&values).number(&(&root.coefficient / Expr::from(&root.weight)));
+            values.pinned = root.norm.as_factor().map(|norm| (norm.clone(), agreed));
+        }
+        Some(Point {
+            values,
+            optimality: (violation + 2.0 * rounding) / self.unit,
+            bound,
+            allowance: rounding * exposure,
+        })
+    }
+
+    pub fn problem(&self) -> &BoxProblem {
+        core!(&self.core, problem())
+    }
+
+    pub fn z(&self) -> &[f64] {
+        core!(&self.core, point())
+    }
+
+    pub fn linear_size(&self) -> f64 {
+        self.problem().linear.iter().zip(self.z()).map(|(cost, z)| (cost * z).abs()).sum()
+    }
+
+    /// The accuracy that makes the violation `tolerance` relative to the model's margins, whose scale it also notes:
+    /// the linear cost or its spread, else the slope of the curves, else the multiplier of a total.
+    pub fn accuracy(&mut self, tolerance: f64) -> Accuracy {
+        let (problem, z) = (self.problem(), self.z());
+        let per_sample = self.layout.blocks.iter().filter(|block| block.range.len() > 1);
+        let of_cost = |block: &super::assemble::Block| {
+            let costs = Array::column(problem.linear[block.range.clone()].to_vec());
+            Some(costs.spread()).filter(|spread| *spread > 1e-9 * costs.largest()).unwrap_or(costs.largest())
+        };
+        let slope =
+            |v: usize| problem.curve.as_ref().filter(|curve| curve.applies(v)).map(|curve| curve.at(v, z[v])[1].abs());
+        let mut unit = per_sample.clone().map(of_cost).fold(0.0, f64::max);
+        let mut slopes: Vec<_> =
+            per_sample.filter(|_| unit == 0.0).flat_map(|block| block.range.clone().filter_map(slope)).collect();
+        if let Some(middle) = slopes.len().checked_sub(1).map(|last| last / 2) {
+            unit = slopes
+                .select_nth_unstable_by(middle, f64::total_cmp)
+                .1
+                .max(1e-3 * Array::column(problem.linear.clone()).largest())
+                .max(1e-6);
+        }
+        let has_scalar = |row: &svmfp_smo::Equality| {
+            self.layout.blocks.iter().any(|block| block.range.len() == 1 && row.coefficients[block.range.start] != 0.0)
+        };
+        match problem.equalities.iter().position(|row| row.value != 0.0 || has_scalar(row)).filter(|_| unit == 0.0) {
+            Some(row) => {
+ self.total = Some(row);
+ self.unit = core!(&self.core, multipliers())[row].abs().max(f64::MIN_POSITIVE);
+                Accuracy::OfMultiplier { row, tolerance }
+            }
+            None => {
+                self.unit = if unit > 0.0 { unit } else { 1.0 };
+                Accuracy::Absolute(tolerance * self.unit)
+            }
+        }
+    }
+
+    /// A factor for the variables, and the equalities' multipliers, that raise every reduced gradient near zero by at
+    /// least `room`. On separable data that makes the model's loss exactly zero, where a margin that is short by
+    /// rounding alone would be paid for at the full cost.
+    fn lifted(&self, room: f64) -> (f64, Vec<f64>) {
+        let (problem, mut multipliers) = (self.problem(), core!(&self.core, multipliers()));
+        let is_free_of_cost = |v: usize| problem.linear[v] == 0.0 && self.total.is_none_or(|row| problem.equalities[row].coefficients[v] == 0.0);
+        // A capped block without a cost, as SVM+'s δ, has nothing to outgrow, so its own equality gives it room.
+        let capped = self.layout.blocks.iter().map(|block| block.range.start).filter(|&v| is_free_of_cost(v) && problem.upper[v].is_finite());
+        let rows: Vec<_> = capped.filter_map(|v| problem.equalities.iter().map(|row| row.coefficients[v]).enumerate().find(|own| own.1 != 0.0)).collect();
+        let lift = 1.0 + room / self.unit * (1 + rows.len()) as f64;
+        multipliers.iter_mut().enumerate().filter(|own| Some(own.0) != self.total).for_each(|own| *own.1 *= lift);
+        rows.into_iter().for_each(|(row, coefficient)| multipliers[row] += room / coefficient);
+        (lift, multipliers)
+    }
+
+    /// The parameters and the variables, scaled by `lift`, with each kernel term's expansion as a known vector.
+    pub fn variables(&self, form: &BoxForm, lift: f64, exact: bool) -> Values {
+        let (mut values, z) = (self.parameters.clone(), Array::column(self.z().to_vec()).times(&lift.into()));
+        for (block, symbol) in self.layout.blocks.iter().zip(&form.variables) {
+            let own = Array::column(z.values()[block.range.clone()].to_vec());
+            values.set_numbers(&symbol.name, own.zip(&block.copies, |z, copies| z / copies).plus(&block.shift));
+        }
+        values.known.clear();
+        for (k, term) in form.kernels.iter().enumerate() {
+            let (space, scaled) = (&self.frames[k].space, |array: Array| array.times(&lift.into()));
+            let mut vector = match &self.core {
+                Core::Linear(solver) => {
+                    Vector { coordinates: Some(scaled(Array::row(solver.direction(k)))), ..Vector::default() }
+                }
+                Core::Kernel(_) => Vector::expansion(self.problem().expansion(k, z.values()), space),
+            };
+            vector.coefficients.get_or_insert_with(|| Array::column(self.problem().expansion(k, z.values())));
+            if !exact {
+                vector.margins = OnceLock::from(scaled(Array::column(core!(&self.core, margins(k)).to_vec())));
+            }
+            vector.margins(space);
+            values.known.push((term.space.clone(), Arc::new(vector)));
+        }
+        values
+    }
+
+    /// The gradient of the Lagrangian without the bounds, and how far the known margins move it from the solver's own.
+    fn reduced_gradient(&self, values: &Values, multipliers: &[f64], lift: f64) -> (Vec<f64>, f64) {
+        let (problem, z) = (self.problem(), self.z());
+        let curve = |v: usize| {
+            problem.curve.as_ref().filter(|curve| curve.applies(v)).map_or(0.0, |curve| curve.at(v, z[v])[1])
+        };
+        let mut slopes: Vec<_> =
+            (0..z.len()).map(|v| problem.linear[v] + lift * problem.quadratic[v] * z[v] + curve(v)).collect();
+        for (row, y) in problem.equalities.iter().zip(multipliers) {
+            slopes.iter_mut().zip(&row.coefficients).for_each(|(slope, own)| *slope += y * own);
+        }
+        let mut drift = 0.0;
+        for (k, (term, (_, vector))) in problem.terms.iter().zip(&values.known).enumerate() {
+            let (margins, own, mut most) =
+                (vector.margins(&self.frames[k].space).values(), core!(&self.core, margins(k)), 0.0_f64);
+            for ((slope, &i), coefficient) in slopes.iter_mut().zip(&problem.sample).zip(&term.coefficients) {
+                *slope += term.weight * coefficient * margins[i as usize];
+                most = most.max((term.weight * coefficient * (margins[i as usize] - lift * own[i as usize])).abs());
+            }
+            drift += most;
+        }
+        (slopes, drift)
+    }
+
+    /// A bound's multiplier is the part of the gradient that pushes against it, so the model's slacks come out feasible.
+    fn set_multipliers(&self, form: &BoxForm, slopes: &[f64], multipliers: &[f64], values: &mut Values) {
+        let (problem, mut taken) = (self.problem(), vec![false; slopes.len()]);
+        for (row, y) in form.rows.iter().zip(multipliers) {
+            values.set_numbers(&row.multiplier.name, if row.equal { -y } else { (-y).max(0.0) });
+        }
+        for (bound, limits) in form.bounds.iter().zip(&self.layout.limits) {
+            let mut price = |limit: &super::assemble::Limit| {
+                let (v, price) = (limit.variable as usize, slopes[limit.variable as usize] / limit.coefficient);
+                let binds = limit.value == if slopes[v] > 0.0 { problem.lower[v] } else { problem.upper[v] };
+                (binds && (price > 0.0 || bound.equal) && !std::mem::replace(&mut taken[v], true)).then_some(price)
+            };
+            values.set_numbers(
+                &bound.multiplier.name,
+                Array::column(limits.iter().map(|limit| limit.as_ref().and_then(&mut price).unwrap_or(0.0)).collect()),
+            );
+        }
+    }
+
+    /// How much the cost could still fall, to first order, and the total size of the variables whose margins count.
+    fn complementarity(&self, slopes: &[f64], rounding: f64) -> (f64, f64) {
+        let (problem, z) = (self.problem(), self.z());
+        (0..z.len()).fold((0.0, 0.0), |(shortfall, exposure), v| {
+            let room = if slopes[v] > 0.0 { z[v] - problem.lower[v] } else { problem.upper[v] - z[v] };
+            let width = Some(problem.upper[v] - problem.lower[v])
+                .filter(|width| width.is_finite() && (z[v] != 0.0 || slopes[v].abs() <= rounding));
+            (
+                shortfall + slopes[v].abs() * if room.is_finite() { room } else { z[v].abs() },
+                exposure + width.unwrap_or(z[v].abs()),
+            )
+        })
+    }
+}

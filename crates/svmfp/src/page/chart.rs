@@ -56,7 +56,12 @@ impl Scale {
 
     /// A few round values.
     fn ticks(&self) -> Vec<f64> {
-        let decades = self.is_log && self.high - self.low >= 1.5;
+        let decades = self.is_log && self.high - self.low >= 1.0;
+        if decades && self.high - self.low < 2.7 {
+            let decade = |power: i32| [1.0, 2.0, 5.0].map(|own| own * 10.0_f64.powi(power));
+            let values = (self.low.floor() as i32..=self.high as i32).flat_map(decade);
+            return values.filter(|value| (0.0..=1.0).contains(&self.share(*value))).collect();
+        }
         let (low, high) = if decades { (self.low, self.high) } else { (self.at(0.0), self.at(1.0)) };
         let (least, decade) = ((high - low) / 7.0, 10.0_f64.powf(((high - low) / 7.0).log10().floor()));
         let step =

@@ -107,12 +107,7 @@ pub fn tuning(tuning: &Tuning, name: &str) -> Option<String> {
     chart.dots(point(tuning.best()), "chosen", &colour(1));
     chart.key("a trial", &colour(0));
     chart.key("the one chosen", &colour(1));
-    Some(
-        chart.figure(&format!(
-            "Cross-validated {} by {name}. The line joins the best at each value.",
-            tuning.metric.name()
-        )),
-    )
+    Some(chart.figure(&format!("Cross-validated {} by {name}; the line joins the best.", tuning.metric.name())))
 }
 
 /// The shares of support vectors and of training errors along a path.

@@ -72,26 +72,40 @@ fn with_share(job: &Job) -> Option<(Job, String)> {
     (job.form() == Form::Nu).then_some((job, name))
 }
 
-/// The range of ν that is worth searching, if there is one.
-fn usable(mut training: Training, name: &str) -> Result<Option<(f64, f64)>> {
-    let extent = match training.rough_bounds(EFFORT) {
-        Ok(bounds) => bounds.parameters.get(name).copied().unwrap_or_default(),
+/// The values of ν that are worth searching.
+#[derive(Clone, Copy)]
+struct Usable {
+    /// The lowest that refining may reach. It is below `low` if the solution is not known to stop changing there.
+    floor: f64,
+    low: f64,
+    high: f64,
+}
+
+fn usable(mut training: Training, name: &str) -> Result<Option<Usable>> {
+    let bounds = match training.rough_bounds(EFFORT) {
+        Ok(bounds) => bounds,
         Err(Error::Unsolved(report)) if report.was_stopped() => return Err(Error::Unsolved(report)),
         Err(_) => return Ok(None),
     };
     // Each fold has ends of its own, a little away from those of all the rows.
-    let range =
-        |max: f64| (extent.min.unwrap_or(0.0).max(1.05 * extent.zero.unwrap_or(0.0)).max(max / 500.0), 0.9 * max);
-    Ok(extent.max.map(range).filter(|(low, high)| low < high))
+    let extent = bounds.parameters.get(name).copied().unwrap_or_default();
+    let (zero, high) = (1.05 * extent.zero.unwrap_or(0.0), 0.9 * extent.max.unwrap_or(0.0));
+    let low = extent.min.unwrap_or(0.0).max(zero);
+    let floor = match (bounds.complete, training.subproblems.len()) {
+        (true, 1) => low,
+        (true, _) => zero,
+        (false, _) => 0.0,
+    };
+    Ok((low < high).then_some(Usable { floor, low, high }))
 }
 
 struct Explorer<'a> {
     validator: &'a Validator<'a>,
     whole: Training,
     dimensions: Vec<Dimension>,
-    /// If ν leads: its job, and its lowest step under the kernels that prediction uses. The privileged kernel and
-    /// SVM+'s gamma do not move that end.
-    share: Option<(Job, BTreeMap<Point, i32>)>,
+    /// If ν leads: its job, and its range under the kernels that prediction uses. The privileged kernel and
+    /// SVM+'s gamma do not move its lower end.
+    share: Option<(Job, BTreeMap<Point, Option<Usable>>)>,
     trials: Vec<(Vec<i32>, Trial)>,
 }
 
@@ -99,10 +113,10 @@ impl<'a> Explorer<'a> {
     fn new(validator: &'a Validator<'a>, whole: Training) -> Result<Self> {
         let (job, mut share, mut dimensions) = (validator.job, None, Vec::new());
         if let Some((own, name)) = with_share(job)
-            && let Some((low, unit)) = usable(whole.under(own.clone()), &name)?
+            && let Some(range) = usable(whole.under(own.clone()), &name)?
         {
-            dimensions.push(Dimension { name, floor: 0.0, unit, steps: (-9 * OCTAVE, 0) });
-            share = Some((own, low));
+            dimensions.push(Dimension { name, floor: 0.0, unit: range.high, steps: (-9 * OCTAVE, 0) });
+            share = Some((own, range));
         }
         let is_taken = |name: &str| share.is_some() && job.leads(name);
         let parameters = job.settable().iter().filter(|own| !is_taken(&own.name));
@@ -115,7 +129,7 @@ impl<'a> Explorer<'a> {
         }
         let mut explorer = Explorer { validator, whole, dimensions, share: None, trials: Vec::new() };
         let centre = explorer.deciding(&vec![0; explorer.dimensions.len()]);
-        explorer.share = share.map(|(job, low)| (job, [(centre, explorer.step_of(low))].into()));
+        explorer.share = share.map(|(job, range)| (job, [(centre, Some(range))].into()));
         let point = explorer.point(&vec![0; explorer.dimensions.len()]);
         job.with(&point, |_| {})?.check_complete()?;
         Ok(explorer)
@@ -132,11 +146,6 @@ impl<'a> Explorer<'a> {
         self.point(steps).into_iter().filter(|own| own.0.split_once('.').is_some_and(decides)).collect()
     }
 
-    /// The first step of ν that is not below a value.
-    fn step_of(&self, share: f64) -> i32 {
-        (f64::from(OCTAVE) * (share / self.dimensions[0].unit).log2()).ceil().min(0.0) as i32
-    }
-
     /// Computes the lower end of ν for the kernels that are new among these places.
     fn find_ends(&mut self, places: &[Vec<i32>]) -> Result<()> {
         let Some((job, known)) = &self.share else { return Ok(()) };
@@ -145,21 +154,25 @@ impl<'a> Explorer<'a> {
         new.sort();
         new.dedup();
         let (name, memory) = (&self.dimensions[0].name, job.settings().budget() / new.len().max(1));
-        let samples = self.whole.shared();
+        let under = self.whole.shared();
         let ranges = in_turn(new.len(), |at| {
-            usable(samples(job.with(&new[at], |settings| settings.memory = Some(memory))?), name)
+            usable(under(job.with(&new[at], |settings| settings.memory = Some(memory))?), name)
         })?;
-        let steps: Vec<_> = ranges.into_iter().map(|range| range.map_or(0, |(low, _)| self.step_of(low))).collect();
         if let Some((_, known)) = &mut self.share {
-            known.extend(new.into_iter().zip(steps));
+            known.extend(new.into_iter().zip(ranges));
         }
         Ok(())
     }
 
-    /// The steps that the first dimension can take at a place.
-    fn span(&self, place: &[i32]) -> (i32, i32) {
-        let lowest = self.share.as_ref().and_then(|(_, known)| known.get(&self.deciding(place)));
-        lowest.map_or(self.dimensions[0].steps, |&lowest| (lowest, 0))
+    /// The steps of the first dimension at a place: the lowest allowed, the lowest of the opening round, the highest.
+    fn span(&self, place: &[i32]) -> (i32, i32, i32) {
+        let Dimension { unit, steps: (low, high), .. } = self.dimensions[0];
+        let step = |share: f64| ((f64::from(OCTAVE) * (share / unit).log2()).ceil() as i32).clamp(low, high);
+        match self.share.as_ref().and_then(|(_, known)| known.get(&self.deciding(place))) {
+            Some(Some(range)) => (step(range.floor), step(range.low), high),
+            Some(None) => (high, high, high),
+            None => (low, low, high),
+        }
     }
 
     /// A place, and those a stride from it in each dimension but the first.
@@ -180,9 +193,9 @@ impl<'a> Explorer<'a> {
         self.find_ends(places)?;
         let mut new: Vec<Vec<i32>> = Vec::new();
         for place in places {
-            let (low, high) = self.span(place);
+            let (floor, low, high) = self.span(place);
             for step in steps((low, high)) {
-                let place = [&[step.clamp(low, high)], &place[1..]].concat();
+                let place = [&[step.clamp(floor, high)], &place[1..]].concat();
                 if !new.contains(&place) && self.trials.iter().all(|own| own.0 != place) && new.len() < left {
                     new.push(place);
                 }

@@ -34,7 +34,9 @@ fn svm_predict_gives_the_same_predictions() {
         (four, "c_svm train --set x.kernel=linear --scale standard"),
     ] {
         let folder = Folder::new();
-        [("train", 1), ("test", 2), ("teacher", 3)].map(|(name, seed)| write_clouds(&folder, name, labels, seed));
+        for (name, seed) in [("train", 1), ("test", 2), ("teacher", 3)] {
+            write_clouds(&folder, name, labels, seed);
+        }
         folder.run(&format!("solve {model} -o fitted"));
         let Some(theirs) = theirs(&folder, &[], "test").as_deref().map(numbers) else { return };
         let (ours, scores) =

@@ -22,7 +22,9 @@ fn scores_are_those_of_solving_and_predicting_each_fold_by_hand() {
         folder
             .write(name, lines.iter().skip(from).step_by(step).fold("site,y,x1,x2\n".to_string(), |all, own| all + own))
     };
-    [("all.csv", 0, 1), ("0.csv", 0, 2), ("1.csv", 1, 2)].map(|(name, from, step)| write(name, from, step));
+    write("all.csv", 0, 1);
+    write("0.csv", 0, 2);
+    write("1.csv", 1, 2);
     let options = "--scale standard --tol 1e-7";
     let result =
         folder.json(&format!("tune svr all.csv --grid C=0.1,1,10 --groups site --folds 2 --metric mae {options}"));

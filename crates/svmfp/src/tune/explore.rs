@@ -18,6 +18,8 @@ const OPENING: i32 = 3 * OCTAVE;
 const STRIDES: [i32; 3] = [2 * OCTAVE, OCTAVE, OCTAVE / 2];
 /// The values of the first dimension in the opening round.
 const SWEEP: i32 = 6;
+/// The share of a score's standard error that a round must gain to be repeated.
+const GAIN: f64 = 0.1;
 /// The steps for each row that finding the lower end of ν may take.
 const EFFORT: u64 = 30;
 
@@ -208,9 +210,23 @@ impl<'a> Explorer<'a> {
         Ok(())
     }
 
-    fn best(&self) -> Vec<i32> {
+    /// The first of the best trials, with its place. There is one after the opening round.
+    fn best(&self) -> (Vec<i32>, Trial) {
         let loss = |trial: &Trial| trial.loss(self.validator.metric);
-        self.trials.iter().min_by(|a, b| loss(&a.1).total_cmp(&loss(&b.1))).map(|own| own.0.clone()).unwrap_or_default()
+        self.trials
+            .iter()
+            .reduce(|best, own| if loss(&own.1) < loss(&best.1) { own } else { best })
+            .cloned()
+            .expect("a budget allows one trial")
+    }
+
+    /// Tries the best place's neighbours, and says whether one is better by more than a sliver of the noise.
+    fn improve(&mut self, stride: i32) -> Result<bool> {
+        let ((centre, before), metric) = (self.best(), self.validator.metric);
+        let along = if self.share.is_some() { stride / 2 } else { stride };
+        self.try_at(&self.around(&centre, stride), |_| vec![centre[0], centre[0] + along, centre[0] - along])?;
+        let noise = before.deviation().map_or(0.0, |deviation| deviation / (before.scores.len() as f64).sqrt());
+        Ok(f64::from(before.loss(metric) - self.best().1.loss(metric)) > GAIN * noise)
     }
 }
 
@@ -226,13 +242,7 @@ pub fn search(validator: &Validator, whole: Training) -> Result<Vec<Trial>> {
         (0..count).map(step).collect()
     })?;
     for stride in STRIDES {
-        let mut centre = Vec::new();
-        while centre != explorer.best() {
-            centre = explorer.best();
-            let along = if explorer.share.is_some() { stride / 2 } else { stride };
-            explorer
-                .try_at(&explorer.around(&centre, stride), |_| vec![centre[0], centre[0] + along, centre[0] - along])?;
-        }
+        while explorer.improve(stride)? {}
     }
     Ok(explorer.trials.into_iter().map(|own| own.1).collect())
 }

@@ -41,6 +41,9 @@ struct Sample<'a> {
 
 /// Finds the dialect and the header. A row with one of the `expected` names is a header.
 pub(super) fn detect(text: &str, expected: &[&str]) -> Result<(Dialect, Header)> {
+    // Excel's `sep=;` counts as a title, even of a table without a header.
+    let hint = text.lines().next().filter(|line| line.len() == "sep=;".len() && line.starts_with("sep="));
+    let (text, hints) = hint.map_or((text, 0), |hint| (&text[hint.len()..], 1));
     let mut sample = Sample::most_regular(text);
     if sample.rows.iter().any(|row| row.cells.len() > limits::COLUMNS) {
         return Err(Cause::TooWide.into());
@@ -58,7 +61,8 @@ pub(super) fn detect(text: &str, expected: &[&str]) -> Result<(Dialect, Header)>
     let names = found.map(|at| sample.names(&above[at], &numeric));
     let width = sample.filled_width(names.as_deref());
     let header = names.map_or_else(|| Header::unnamed(width), |names| Header::named(names, width));
-    let (delimiter, first_line) = (sample.delimiter, above.last().map_or(1, |row| row.next_line));
+    let (delimiter, first_line) = (sample.delimiter, above.last().map_or(1 + hints, |row| row.next_line));
+    let title_lines = hints + title_lines;
     Ok((Dialect { delimiter, mark: find_mark(text, delimiter, first_line, &numeric), first_line, title_lines }, header))
 }
 

@@ -128,8 +128,8 @@ impl Text {
     }
 
     /// Cuts the text into blocks where `whole` allows, parses them on the current thread pool and appends the
-    /// parts in order, each with the number of blocks like its own that the text may hold. The error
-    /// reported is the first in the file.
+    /// parts in order, each with the number of blocks like its own that the text may hold. The error reported is the
+    /// first in the file.
     pub(super) fn parse<Part: Send>(
         self,
         whole: impl Fn(&[u8]) -> usize + Sync,

@@ -253,3 +253,15 @@ fn damaged_files_never_panic() {
     }
     assert!(accepted > 100);
 }
+
+#[test]
+fn a_separator_hint_is_neither_header_nor_data() {
+    let options = bind(&[("y", "last")]);
+    for (text, expected) in [
+        ("sep=;\r\n1;2;1\r\n3;4;-1\r\n", vec![vec![1.0, 2.0], vec![3.0, 4.0]]),
+        ("sep=,\na,y\n5,1\n7,-1\n", vec![vec![5.0], vec![7.0]]),
+    ] {
+        assert_eq!(rows(&train(text, "x y", &options).1, "x"), expected);
+    }
+    assert_starts(refusal("sep=,\n1,2,1\n3,,-1\n", "x y", &options), "line 3, column `2`");
+}

@@ -250,6 +250,8 @@ fn damaged_files_never_panic() {
             );
             accepted += 1;
         }
+        // Some file systems flush a file to disk when it is overwritten.
+        std::fs::remove_file(path).unwrap();
     }
     assert!(accepted > 100);
 }

@@ -1,6 +1,9 @@
 //! Checking and repairing a kernel matrix that the user supplies.
 
-use faer::{Mat, Side};
+use faer::dyn_stack::{MemBuffer, MemStack};
+use faer::linalg::evd::{ComputeEigenvectors, self_adjoint_evd, self_adjoint_evd_scratch};
+use faer::linalg::matmul::matmul;
+use faer::{Accum, Col, Mat, Par, Side};
 
 use crate::{Error, Points};
 
@@ -36,15 +39,21 @@ pub fn repair(points: &Points) -> Result<Points, Error> {
     Ok(Points::Dense { rows: n, width: n, values })
 }
 
+/// On one thread, since the result must not depend on how many there are.
 fn remove_negative_part(matrix: &mut Mat<f64>) -> Result<(), Error> {
-    let eigen = matrix.self_adjoint_eigen(Side::Lower).map_err(|_| Error::Overflow)?;
-    let (n, values) = (matrix.nrows(), eigen.S().column_vector());
+    let n = matrix.nrows();
+    let (mut values, mut vectors) = (Col::<f64>::zeros(n), Mat::zeros(n, n));
+    let mut scratch =
+        MemBuffer::new(self_adjoint_evd_scratch::<f64>(n, ComputeEigenvectors::Yes, Par::Seq, Default::default()));
+    let (diagonal, stack) = (values.as_diagonal_mut(), MemStack::new(&mut scratch));
+    self_adjoint_evd(matrix.as_ref(), diagonal, Some(vectors.as_mut()), Par::Seq, stack, Default::default())
+        .map_err(|_| Error::Overflow)?;
     let (least, largest) = (values[0], values[n - 1]);
     if least < -ROUNDING * largest {
         return Err(Error::Indefinite { least, largest });
     }
     let negative = values.iter().take_while(|&&value| value < 0.0).count();
-    let root = Mat::from_fn(n, negative, |i, k| eigen.U()[(i, k)] * (-values[k]).sqrt());
-    *matrix += &root * root.transpose();
+    let root = Mat::from_fn(n, negative, |i, k| vectors[(i, k)] * (-values[k]).sqrt());
+    matmul(matrix, Accum::Add, &root, root.transpose(), 1.0, Par::Seq);
     Ok(())
 }

@@ -24,9 +24,7 @@ use self::account::Account;
 use self::engine::Engine;
 use self::layer::Layer;
 use self::model::Model;
-
 use self::rounding::Rounding;
-
 use crate::{Accuracy, BoxProblem, Options, Status, TooManyClasses};
 
 /// Up to this many variables, `f32` saves less than checking it costs, and threads less than waking them.

@@ -168,8 +168,16 @@ fn a_small_nu_on_separable_data_is_the_hard_margin() {
     let table = Table::new(4, 50, 2);
     let least = bounds("c_svm", &table, &tight("")).parameters;
     for (name, share) in [("a_svm", 1.0), ("a_svm", 0.1), ("svm_plus", 1.0), ("svm_plus", 0.5)] {
-        let settings = Settings { solver: Solver::Smo, tolerance: 1e-4, ..tight(&format!("nu={}", share * least["nu"].min.unwrap())) };
-let report = table.fit(&Model::load(name).unwrap(), &settings).unwrap_or_else(|error| panic!("{name} {share}: {error}")).report().clone();
+        let settings = Settings {
+            solver: Solver::Smo,
+            tolerance: 1e-4,
+            ..tight(&format!("nu={}", share * least["nu"].min.unwrap()))
+        };
+        let report = table
+            .fit(&Model::load(name).unwrap(), &settings)
+            .unwrap_or_else(|error| panic!("{name} {share}: {error}"))
+            .report()
+            .clone();
         assert!(
             is_close(report.parameters["Delta"], least["Delta"].min.unwrap(), 1e-3) && report.objective <= 1e-3,
             "{name} {share}: {report:?}"

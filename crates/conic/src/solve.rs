@@ -8,6 +8,9 @@ use std::sync::Arc;
 use svmfp_instance::{Array, Value, Values, Vector};
 use svmfp_lang::Name;
 
+/// Below this many entries, the factorisation spends more on handing out work than a second thread saves.
+const THREADED: usize = 4_000_000;
+
 /// How to solve.
 #[derive(Clone)]
 pub struct Settings {
@@ -68,6 +71,16 @@ fn largest(values: &[f64]) -> f64 {
 }
 
 impl StandardForm {
+    /// The entries of P and A.
+    pub fn entries(&self) -> usize {
+        self.p.nnz() + self.a.nnz()
+    }
+
+    /// Whether all its constraints are linear.
+    pub fn is_polyhedral(&self) -> bool {
+        self.cones.len() <= 2
+    }
+
     /// Solves it.
     pub fn solve(&self, settings: &Settings) -> Outcome {
         let Settings { tolerance, unit, size, .. } = *settings;
@@ -79,7 +92,7 @@ impl StandardForm {
             tol_feas: tolerance,
             tol_infeas_abs: tight,
             tol_infeas_rel: tight,
-            max_threads: if self.p.nnz() + self.a.nnz() < 200_000 { 1 } else { 0 },
+            max_threads: if self.entries() < THREADED { 1 } else { 0 },
             ..DefaultSettings::default()
         };
         let (p, a) = (clarabel_matrix(&self.p, size * size / unit), clarabel_matrix(&self.a, 1.0));

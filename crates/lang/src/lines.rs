@@ -19,6 +19,15 @@ pub fn join(source: &str) -> Result<String, Diagnostic> {
     for line in source.split_inclusive('\n') {
         let code = line.split(['#', '\n']).next().unwrap_or_default().replace('\u{feff}', "   ");
         let start = joined.len();
+        if let Some((at, symbol)) =
+            code.char_indices().find(|(_, symbol)| symbol.is_control() && !symbol.is_whitespace())
+        {
+            return Err(Diagnostic::new(
+                &(start + at..start + at + 1),
+                format!("the control character {symbol:?} is not part of the language"),
+            )
+            .help("save the model as plain text"));
+        }
         if !open.is_empty() || code.split_whitespace().next() != Some("param") {
             track_brackets(&code, start, &mut open)?;
         }

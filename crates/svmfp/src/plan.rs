@@ -119,12 +119,19 @@ fn is_cone(compiler: &Compiler) -> bool {
 fn default_form(compiler: &Compiler, solver: Solver) -> Form {
     let Ok(dual) = compiler.dual() else { return Form::Primal };
     let (normalized, is_box) = (compiler.normalized().ok(), BoxForm::of(&dual.problem).is_ok());
+    let is_quadratic = dual
+        .problem
+        .constraints
+        .iter()
+        .all(|own| own.body(dual.problem.sense).is_affine() && own.shape().vector.is_none())
+        && atoms::Squares::of(&dual.problem.cost().filter(|term| !term.is_affine())).is_some();
     match normalized {
         Some(own) if own.share.is_some() => Form::Nu,
         _ if is_cone(compiler) && compiler.form(Form::Mu).is_ok() => Form::Mu,
-        _ if solver == Solver::Clarabel && normalized.is_some() => Form::Normalized,
+        _ if solver == Solver::Clarabel && normalized.is_some() && (is_box || is_quadratic) => Form::Normalized,
         _ if is_box => Form::Dual,
-        _ if normalized.is_some() && BoxForm::of(compiler.model()).is_err() => Form::Dual,
+        // With the kernel matrix in P the dual is the smaller problem; with a cone over its factor, the primal is.
+        _ if is_quadratic && BoxForm::of(compiler.model()).is_err() => Form::Dual,
         _ => Form::Primal,
     }
 }

@@ -10,6 +10,9 @@ use svmfp_instance::Values;
 /// Relative slacks and multipliers below this are taken for zero.
 const FUZZ: f64 = 1e-4;
 
+/// From this many entries on, a first solve over curved cones aims just past the tolerance.
+const LARGE: usize = 100_000;
+
 struct State {
     form: StandardForm,
     parameters: Values,
@@ -38,7 +41,7 @@ impl ConicEngine {
         let (form, round) = match self.state.take().filter(|state| state.parameters.has_numbers_of(parameters)) {
             Some(State { form, solution, round, .. }) => {
                 let usable = |scale: f64| if scale.is_normal() { scale.clamp(1e-12, 1e12) } else { 1.0 };
-                settings.tolerance = (settings.tolerance / 100.0).max(1e-13);
+                settings.tolerance = (settings.tolerance / if form.entries() > LARGE { 1.0 } else { 100.0 }).max(1e-13);
                 settings.unit = usable(form.bound(&solution).0.abs());
                 settings.size = if round > 1 { usable(form.size(&solution)) } else { 1.0 };
                 (form, round + 1)
@@ -46,7 +49,12 @@ impl ConicEngine {
             None => {
                 let Context { instance, memory, .. } = &self.context;
                 let form = StandardForm::new(&self.readings.conic().problem, instance, parameters, *memory);
-                (form.map_err(|error| Failure::Refused(error.to_string()))?, 1)
+                let form = form.map_err(|error| Failure::Refused(error.to_string()))?;
+                // Further digits cost little on a small problem, and on a polyhedron they tell which rows are active.
+                if form.entries() > LARGE && !form.is_polyhedral() {
+                    settings.tolerance = tolerance / 10.0;
+                }
+                (form, 1)
             }
         };
         let mut outcome = form.solve(&settings);

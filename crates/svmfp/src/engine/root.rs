@@ -72,13 +72,6 @@ impl BoxEngine {
                 (instance.with(&values).number(&root.norm), instance.with(&values).number(&readings.cost));
             let (reached, gap) = (search.place() * norm, (wanted - search.place() * norm) * norm);
             let (excess, closes) = ((reached / wanted).ln(), gap.abs() <= tolerance / 4.0 * cost.abs());
-            if std::env::var("TRACE").is_ok() {
-                eprintln!(
-                    "root W={:e} inner={inner:e} excess={excess:e} gap={gap:e} cost={cost:e} {rest:?} {}",
-                    search.place(),
-                    self.steps()
-                );
-            }
             let is_lossless = excess < -4.0 * inner && (cost - gap).abs() <= inner * size;
             let is_found = excess <= tolerance / 4.0 && (closes || is_lossless);
             if is_found && (inner <= tolerance || rest == Rest::Stalled) || rest == Rest::Paused {

@@ -121,8 +121,8 @@ impl State {
         };
         match problem.equalities.iter().position(|row| row.value != 0.0 || has_scalar(row)).filter(|_| unit == 0.0) {
             Some(row) => {
- self.total = Some(row);
- self.unit = core!(&self.core, multipliers())[row].abs().max(f64::MIN_POSITIVE);
+                self.total = Some(row);
+                self.unit = core!(&self.core, multipliers())[row].abs().max(f64::MIN_POSITIVE);
                 Accuracy::OfMultiplier { row, tolerance }
             }
             None => {
@@ -137,10 +137,21 @@ impl State {
     /// rounding alone would be paid for at the full cost.
     fn lifted(&self, room: f64) -> (f64, Vec<f64>) {
         let (problem, mut multipliers) = (self.problem(), core!(&self.core, multipliers()));
-        let is_free_of_cost = |v: usize| problem.linear[v] == 0.0 && self.total.is_none_or(|row| problem.equalities[row].coefficients[v] == 0.0);
+        let is_free_of_cost = |v: usize| {
+            problem.linear[v] == 0.0 && self.total.is_none_or(|row| problem.equalities[row].coefficients[v] == 0.0)
+        };
         // A capped block without a cost, as SVM+'s δ, has nothing to outgrow, so its own equality gives it room.
-        let capped = self.layout.blocks.iter().map(|block| block.range.start).filter(|&v| is_free_of_cost(v) && problem.upper[v].is_finite());
-        let rows: Vec<_> = capped.filter_map(|v| problem.equalities.iter().map(|row| row.coefficients[v]).enumerate().find(|own| own.1 != 0.0)).collect();
+        let capped = self
+            .layout
+            .blocks
+            .iter()
+            .map(|block| block.range.start)
+            .filter(|&v| is_free_of_cost(v) && problem.upper[v].is_finite());
+        let rows: Vec<_> = capped
+            .filter_map(|v| {
+                problem.equalities.iter().map(|row| row.coefficients[v]).enumerate().find(|own| own.1 != 0.0)
+            })
+            .collect();
         let lift = 1.0 + room / self.unit * (1 + rows.len()) as f64;
         multipliers.iter_mut().enumerate().filter(|own| Some(own.0) != self.total).for_each(|own| *own.1 *= lift);
         rows.into_iter().for_each(|(row, coefficient)| multipliers[row] += room / coefficient);

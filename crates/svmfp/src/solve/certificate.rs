@@ -37,19 +37,12 @@ pub fn run(way_back: &WayBack, instance: &Instance, values: &mut Values) {
     way_back.0.iter().for_each(|step| values.assign(instance, &step.target, &step.value));
 }
 
-/// The largest and the smallest of the objective's terms, each with its unknowns at size 1.
-fn term_sizes(plan: &Plan, instance: &Instance, values: &Values) -> (f64, f64) {
-    let sizes: Vec<_> = plan
-        .term_sizes
-        .iter()
-        .map(|size| instance.with(values).number(size).abs())
-        .filter(|size| size.is_normal())
-        .collect();
+/// The smallest of the objective's terms when its unknowns are of the size of the targets, or 1.
+fn smallest_term(plan: &Plan, instance: &Instance, values: &Values) -> f64 {
+    let sizes =
+        plan.term_sizes.iter().map(|size| instance.with(values).number(size).abs()).filter(|size| size.is_normal());
     let unit = instance.columns.values().map(|column| column.largest()).filter(|size| *size > 0.0).fold(1.0, f64::min);
-    (
-        unit * sizes.iter().copied().fold(0.0, f64::max),
-        unit * unit * sizes.iter().copied().reduce(f64::min).unwrap_or(1.0),
-    )
+    unit * unit * sizes.reduce(f64::min).unwrap_or(1.0)
 }
 
 impl Bound {
@@ -69,8 +62,7 @@ impl Candidate {
             model.parameters.iter().all(|own| values.number(&own.name).is_some_and(|value| own.range.contains(value)));
         let violation =
             if is_finite && in_range { evaluator.violation(&plan.gauge).max(point.optimality) } else { f64::INFINITY };
-        let (largest, smallest) = term_sizes(plan, instance, &values);
-        let rounding = 1e-16 * largest + 1e-14 * evaluator.magnitude(cost).scalar();
+        let (rounding, smallest) = (1e-14 * evaluator.magnitude(cost).scalar(), smallest_term(plan, instance, &values));
         let cost = evaluator.number(cost);
         Candidate {
             values,
@@ -132,6 +124,12 @@ impl Candidate {
             ..*point
         };
         Candidate { equivalents, ..Candidate::new(plan, instance, values, &point, bound) }
+    }
+
+    /// The same candidate from a solver that rounding has stopped: a cost that is nearly zero can then be told from zero
+    /// less finely.
+    pub fn at_rounding_floor(self) -> Candidate {
+        Candidate { negligible: 100.0 * self.negligible, ..self }
     }
 
     /// The relative gap.

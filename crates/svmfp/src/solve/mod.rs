@@ -156,20 +156,8 @@ impl Session {
                 self.check_margin(route, &point, rest, parameters)?;
             }
             let candidate = self.certify(route, engine, &point);
+            let candidate = if rest == Rest::Stalled { candidate.at_rounding_floor() } else { candidate };
             let error = candidate.error();
-            if std::env::var("TRACE").is_ok() {
-                eprintln!(
-                    "{:?} {rest:?} tol={tolerance:e} opt={:e} P={:e} D={:e} gap={:e} v={:e} dv={:e} steps={}",
-                    engine.solver(),
-                    point.optimality,
-                    candidate.cost,
-                    candidate.bound.cost,
-                    candidate.gap(),
-                    candidate.violation,
-                    candidate.bound.violation,
-                    engine.steps()
-                );
-            }
             if error <= self.tolerance {
                 return Ok(Answer { candidate, own: point.values });
             }
@@ -197,6 +185,7 @@ impl Session {
                 &best.values.only(plan.compiler.model().parameters.iter().map(|own| &own.name)),
             );
             best = best.or_with(origin);
+            best.equivalents.iter_mut().filter(|own| own.0 == "theta").for_each(|own| own.1 = own.1.max(0.0));
         }
         let (first, is_rounding) =
             (best.clone(), best.is_held_back_by_rounding(self.tolerance) || engine.solver() == Solver::Clarabel);

@@ -28,7 +28,7 @@ fn installed(names: &[&str]) -> Option<PathBuf> {
         names.iter().flat_map(|name| folders.iter().map(move |folder| folder.join(name))).find(|own| own.is_file());
     if found.is_none() {
         use std::io::Write;
-        writeln!(std::io::stderr(), "skipped: this test needs {} on the PATH", names[0]).unwrap();
+        let _ = writeln!(std::io::stderr(), "skipped: this test needs {} on the PATH", names[0]);
     }
     found
 }

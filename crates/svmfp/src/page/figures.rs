@@ -117,7 +117,8 @@ pub fn path(path: &Path, fitted: &Fitted) -> String {
         (fitted.report().parameters.get(&path.over), spans_decades(solved().map(|own| own.value)) && path.over != "nu");
     let x = Scale::around(&path.over, solved().map(|point| point.value).chain(own.copied()), is_log);
     let mut chart = Chart::new(x, Scale::up_to("share of the training rows", 1.0));
-    let counts: [(_, fn(&PathPoint) -> Option<usize>); 2] =
+    type Count = fn(&PathPoint) -> Option<usize>;
+    let counts: [(_, Count); 2] =
         [("support vectors", |point| Some(point.report.support_vectors)), ("errors", |point| point.errors)];
     for (at, (name, count)) in counts.into_iter().enumerate().take(if fitted.machines().len() > 1 { 1 } else { 2 }) {
         let share = |point: &PathPoint| Some((point.value, count(point)? as f64 / point.report.rows as f64));

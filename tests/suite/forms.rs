@@ -106,7 +106,8 @@ fn check_routes(model: &Model, over: Option<&str>) -> Vec<String> {
         ""
     };
     let (table, settings) = (Table::new(7, 43, 3), Settings { over: over.map(String::from), ..tight(kernel) });
-    let reference = match table.fit(model, &settings) {
+    let form = model.derive(Form::Normalized, over).is_ok().then_some(Form::Normalized);
+    let reference = match table.fit(model, &Settings { form, ..settings.clone() }) {
         Ok(reference) => reference,
         Err(error) => return vec![format!("{}: {error}", model.name())],
     };

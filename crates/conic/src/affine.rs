@@ -53,6 +53,9 @@ enum Target {
     Shared(usize, Axis, Rc<Affine>),
 }
 
+/// For each coordinate, the samples in which it is not zero.
+type Transposed = Rc<Vec<Vec<(usize, f64)>>>;
+
 /// Hands out columns, on first use, and turns expressions into rows.
 pub struct Columns<'a> {
     pub instance: &'a Instance,
@@ -65,7 +68,7 @@ pub struct Columns<'a> {
     pub uses: BTreeMap<Factor, usize>,
     shared: BTreeMap<Factor, usize>,
     numbers: HashMap<(usize, usize, usize), usize>,
-    transposed: BTreeMap<Name, Rc<Vec<Vec<(usize, f64)>>>>,
+    transposed: BTreeMap<Name, Transposed>,
 }
 
 impl<'a> Columns<'a> {
@@ -208,8 +211,7 @@ impl<'a> Columns<'a> {
         }
     }
 
-    /// For each coordinate, the samples in which it is not zero.
-    fn transposed(&mut self, space: &Name) -> Rc<Vec<Vec<(usize, f64)>>> {
+    fn transposed(&mut self, space: &Name) -> Transposed {
         let points = &self.instance.spaces[space].points;
         let transpose = || {
             let mut columns = vec![Vec::new(); points.width()];

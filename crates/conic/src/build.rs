@@ -16,6 +16,12 @@ use svmfp_lang::{Axis, Constraint, Expr, Factor, Name, Problem, Relation, Shape}
 /// The bytes that one stored entry costs, over all the copies and factors that a solve makes of it.
 const BYTES_PER_ENTRY: f64 = 120.0;
 
+/// A sample and a coordinate.
+type Index = (usize, usize);
+
+/// Turns the affine part of `affine + curved ≥ 0` into cones, at one index.
+type ConeMaker = dyn FnMut(&mut Columns, Row, Index) -> Vec<(SupportedConeT<f64>, Vec<Row>)>;
+
 struct Builder<'a> {
     columns: Columns<'a>,
     p: Vec<(usize, usize, f64)>,
@@ -137,7 +143,7 @@ impl Builder<'_> {
         &mut self,
         square: &Square,
         context: &Shape,
-    ) -> impl FnMut(&mut Columns, (usize, usize)) -> Vec<(f64, Row, (usize, usize))> + use<> {
+    ) -> impl FnMut(&mut Columns, Index) -> Vec<(f64, Row, Index)> + use<> {
         let (base, weights) =
             (self.columns.compile(&square.base, &context.join(&square.summed)), self.columns.numbers(&square.weight));
         let summed = square.summed.clone();
@@ -187,13 +193,7 @@ impl Builder<'_> {
         }
     }
 
-    /// What turns the affine part of `affine + curved ≥ 0` into cones, at one index.
-    #[allow(clippy::type_complexity)]
-    fn cone(
-        &mut self,
-        curved: &Expr,
-        context: &Shape,
-    ) -> Box<dyn FnMut(&mut Columns, Row, (usize, usize)) -> Vec<(SupportedConeT<f64>, Vec<Row>)>> {
+    fn cone(&mut self, curved: &Expr, context: &Shape) -> Box<ConeMaker> {
         let (part, coefficient) = curved.parts().pop_first().unwrap_or_default();
         let call = part.as_call().filter(|call| *call.atom != atoms::SQUARE).cloned();
         let size = self.columns.numbers(&if call.is_some() { coefficient } else { Expr::one() }).map(f64::abs);

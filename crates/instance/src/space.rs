@@ -4,6 +4,9 @@ use crate::Array;
 use std::sync::{Arc, OnceLock};
 use svmfp_kernel::{Gram, Kernel, Points};
 
+/// A space about another origin, and that origin.
+type Centred = (Space, Vec<f64>);
+
 /// The samples of one `features` input under a kernel. Cloning is cheap.
 #[derive(Clone)]
 pub struct Space {
@@ -15,7 +18,7 @@ pub struct Space {
     gram: Option<Arc<Gram>>,
     /// The original index of each feature, if those that no sample has were left out.
     pub features: Option<Arc<Vec<u32>>>,
-    centred: Arc<OnceLock<Option<(Space, Vec<f64>)>>>,
+    centred: Arc<OnceLock<Option<Centred>>>,
 }
 
 impl Space {
@@ -55,7 +58,7 @@ impl Space {
 
     /// The same space about its first sample, with that sample, if the kernel is linear and the samples are much
     /// farther from the origin than from each other.
-    pub fn centred(&self) -> Option<&(Space, Vec<f64>)> {
+    pub fn centred(&self) -> Option<&Centred> {
         if self.centred.get().is_none() {
             let centred = match &*self.points {
                 Points::Dense { rows, width, values }

@@ -18,6 +18,9 @@ use svmfp_lang::{Relation, Symbol};
 /// The factor between one weight and the next on the way up.
 const STRIDE: f64 = 4.0;
 
+/// Up to this many rows, an end that only Clarabel can find is looked for although the model has a faster solver.
+const SMALL: usize = 2000;
+
 /// The range of one parameter; `None` is no bound.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
 pub struct Extent {
@@ -350,7 +353,10 @@ impl Family {
         let (ends, zero, complete) = if self.route.can_vanish {
             let limit = self.limit()?;
             let has_range = top.filter(|top| limit.loss < top * self.unit() * (1.0 - 1e-6));
-            let full = has_range.map(|top| self.stage_at(top * (1.0 - 1e-7))).transpose()?;
+            let is_affordable = !self.route.has_weighted_total
+                || self.route.readings.boxed.is_err()
+                || self.context.instance.rows <= SMALL;
+            let full = has_range.filter(|_| is_affordable).map(|top| self.stage_at(top * (1.0 - 1e-7))).transpose()?;
             let vanished = BTreeMap::from([(name.clone(), top.unwrap_or(f64::NAN))]);
             let ends = if top == has_range {
                 [self.equivalents(&limit.stage), full.map(|full| self.equivalents(&full)).unwrap_or_default()]

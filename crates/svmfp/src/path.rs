@@ -34,9 +34,18 @@ impl Training {
     fn sweeping(&self, over: Option<&str>) -> Result<(Training, String)> {
         let (job, model) = (&self.job, self.job.model());
         let trade = job.plan.family().map(|route| route.derived.trade.clone());
-        let Some(name) =
-            over.or(trade.as_ref().map(|_| "nu")).or(model.problem().parameters.first().map(|own| &*own.name))
-        else {
+        let own = job.plan.family().map(|route| match &route.derived.trade {
+            Some((old, _)) if route.has_weighted_total => &**old,
+            Some((_, new)) => new,
+            None => job
+                .plan
+                .compiler
+                .normalized()
+                .ok()
+                .and_then(|own| own.share.as_ref())
+                .map_or("nu", |share| &share.1.name),
+        });
+        let Some(name) = over.or(own).or(model.problem().parameters.first().map(|own| &*own.name)) else {
             refuse!("{} has no parameter to vary", model.name());
         };
         let is_traded = trade.flatten().is_some_and(|(old, _)| names::same(&old, name));

@@ -50,6 +50,8 @@ fn pull(problem: &Problem) -> Expr {
 pub struct Route {
     pub derived: Derived,
     pub readings: Arc<Readings>,
+    /// Whether its total is weighted by real-valued data, which no decomposition can hold fixed.
+    pub has_weighted_total: bool,
     /// Whether it minimises squared norms at a fixed total, which has no margin to offer once they vanish.
     pub can_vanish: bool,
     /// See [`pull`].
@@ -62,7 +64,11 @@ impl Route {
         let can_vanish = derived.total().is_some()
             && derived.form != Form::Transformed
             && atoms::Squares::of(&derived.problem.objective).is_some();
+        let is_values =
+            |factor: &Factor| matches!(factor, Factor::Symbol(symbol) if symbol.role == svmfp_lang::Role::Values);
+        let has_weighted_total = derived.total().is_some_and(|total| total.left.any(is_values));
         Arc::new(Route {
+            has_weighted_total,
             can_vanish,
             pull: pull(&derived.problem),
             readings: Readings::new(derived.problem.clone()),

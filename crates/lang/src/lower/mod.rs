@@ -5,7 +5,7 @@ mod calls;
 mod constraints;
 mod expression;
 
-use crate::syntax::{Declaration, Kind, Label, Node, Span, Statement, Word};
+use crate::syntax::{Declaration, Ends, Kind, Label, Node, Statement, Word};
 use crate::{Diagnostic, Expr, Factor, Input, InputKind, KernelChoice, Name, Parameter, Prediction, Problem, Range};
 use crate::{Rational, Role, Shape, Symbol, names};
 use expression::Value;
@@ -178,18 +178,13 @@ impl<'a> Lowerer<'a> {
         }
     }
 
-    fn parameter(
-        &mut self,
-        name: &Word,
-        default: Option<&Node>,
-        ends: Option<&(Span, [Option<(Node, bool)>; 2])>,
-    ) -> Checked<()> {
+    fn parameter(&mut self, name: &Word, default: Option<&Node>, ends: Option<&Ends>) -> Checked<()> {
         let mut range = Range::positive();
-        if let Some((span, [low, high])) = ends {
+        if let Some(Ends { span, ends }) = ends {
             let end = |end: &Option<(Node, bool)>| {
                 end.as_ref().map(|(node, closed)| Ok((self.literal(node)?, *closed))).transpose()
             };
-            range = Range { low: end(low)?, high: end(high)? };
+            range = Range { low: end(&ends[0])?, high: end(&ends[1])? };
             if range.closure().low >= range.closure().high {
                 return Err(Diagnostic::new(span, "this range is empty").help("the lower end comes first"));
             }

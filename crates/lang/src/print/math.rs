@@ -9,6 +9,9 @@ use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
+/// A kernel matrix: the position of its space, and the labels that sign it.
+type Matrix = (usize, Option<Name>);
+
 /// Prints the parts of problems over one set of names.
 #[derive(Clone)]
 pub struct Printer {
@@ -21,8 +24,8 @@ pub struct Printer {
     matrices: bool,
     /// Whether a per-sample symbol stands for its whole column here.
     whole: bool,
-    /// The kernel matrices that have been printed: their space and labels.
-    used: Rc<RefCell<BTreeSet<(usize, Option<Name>)>>>,
+    /// The kernel matrices that have been printed.
+    used: Rc<RefCell<BTreeSet<Matrix>>>,
 }
 
 impl Printer {

@@ -71,9 +71,7 @@ pub fn explain(text: &str, error: &Error<Rule>) -> Diagnostic {
         (",", ..) if before.rfind('[') > before.rfind(']') => {
             diagnostic.help("coordinate j of sample i is written `x[i][j]`")
         }
-        (_, ..) if before.ends_with('[') => {
-            diagnostic.help("an index is a name, such as `i`, and stands for all its values")
-        }
+        _ if before.ends_with('[') => diagnostic.help("an index is a name, such as `i`, and stands for all its values"),
         _ if before.contains("sum(") && positives.contains(&Rule::where_word) => {
             diagnostic.help("a sum names its index first: `sum(i, xi[i])`")
         }

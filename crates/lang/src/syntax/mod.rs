@@ -3,7 +3,7 @@
 mod errors;
 mod tree;
 
-pub use tree::{Declaration, Kind, Label, Node, Span, Statement, Test, Word};
+pub use tree::{Declaration, Ends, Kind, Label, Node, Span, Statement, Test, Word};
 
 use crate::{Comparison, Diagnostic, Rational, Sense};
 use num_bigint::BigInt;
@@ -120,13 +120,11 @@ fn statement(pair: Parsed) -> Option<Statement> {
     })
 }
 
-fn range(pair: Parsed) -> (Span, [Option<(Node, bool)>; 2]) {
+fn range(pair: Parsed) -> Ends {
     let closed = [child(&pair, Rule::range_open).as_str() == "[", child(&pair, Rule::range_close).as_str() == "]"];
     let mut ends = pair.clone().into_inner().filter(|end| matches!(end.as_rule(), Rule::sum | Rule::infinity));
-    (
-        span(&pair),
-        closed.map(|closed| ends.next().filter(|end| end.as_rule() == Rule::sum).map(|end| (node(end), closed))),
-    )
+    let ends = closed.map(|closed| ends.next().filter(|end| end.as_rule() == Rule::sum).map(|end| (node(end), closed)));
+    Ends { span: span(&pair), ends: Box::new(ends) }
 }
 
 fn declaration(pair: Parsed) -> Declaration {

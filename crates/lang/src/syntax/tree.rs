@@ -51,6 +51,13 @@ pub enum Kind {
     Test(Box<Test>),
 }
 
+/// A parameter's range. An end is its value and whether it is included, or `None` if it is infinite.
+#[derive(Debug)]
+pub struct Ends {
+    pub span: Span,
+    pub ends: Box<[Option<(Node, bool)>; 2]>,
+}
+
 /// One variable of a `var` line.
 #[derive(Debug)]
 pub struct Declaration {
@@ -61,35 +68,13 @@ pub struct Declaration {
 
 #[derive(Debug)]
 pub enum Statement {
-    Data {
-        names: Vec<Word>,
-        kind: Word,
-    },
-    Kernel {
-        input: Word,
-        kind: Word,
-        settings: Vec<(Word, Node)>,
-    },
-    /// A range's end is its value and whether it is included, or `None` if it is infinite.
-    Parameter {
-        name: Word,
-        default: Option<Node>,
-        range: Option<(Span, [Option<(Node, bool)>; 2])>,
-    },
+    Data { names: Vec<Word>, kind: Word },
+    Kernel { input: Word, kind: Word, settings: Vec<(Word, Node)> },
+
+    Parameter { name: Word, default: Option<Node>, range: Option<Ends> },
     Variables(Vec<Declaration>),
-    Definition {
-        label: Label,
-        body: Node,
-    },
-    Objective {
-        sense: Sense,
-        body: Node,
-    },
-    Constraint {
-        label: Option<Label>,
-        sides: Vec<Node>,
-        relations: Vec<(Comparison, Span)>,
-        conditions: Vec<Test>,
-    },
+    Definition { label: Label, body: Node },
+    Objective { sense: Sense, body: Node },
+    Constraint { label: Option<Label>, sides: Vec<Node>, relations: Vec<(Comparison, Span)>, conditions: Vec<Test> },
     Predict(Node),
 }

@@ -84,8 +84,8 @@ impl BoxEngine {
             Solver::Linear if !LinearSolver::accepts(&problem) => {
                 return Err(Failure::Refused("it needs every kernel to be linear; set `x.kernel=linear`".into()));
             }
-            Solver::Linear => LinearSolver::new(problem, options).map(Core::Linear),
-            _ => svmfp_smo::Solver::new(problem, options).map(Core::Kernel),
+            Solver::Linear => LinearSolver::new(problem, options).map(Box::new).map(Core::Linear),
+            _ => svmfp_smo::Solver::new(problem, options).map(Box::new).map(Core::Kernel),
         };
         core.map_err(|_| {
             Failure::Refused(

@@ -79,7 +79,8 @@ impl ConicEngine {
     }
 
     pub fn point(&self, reading: Reading) -> Option<Point> {
-        let State { form, parameters, solution, .. } = self.state.as_ref().filter(|_| reading != Reading::Lifted)?;
+        let State { form, parameters, solution, .. } =
+            self.state.as_ref().filter(|_| matches!(reading, Reading::Plain | Reading::Exact))?;
         let ((bound, optimality), mut values) = (form.bound(solution), parameters.clone());
         form.read(&form.snapped(solution, if reading == Reading::Plain { FUZZ } else { 0.0 }), &mut values);
         for step in &self.readings.conic().way_back.0 {

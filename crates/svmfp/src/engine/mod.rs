@@ -69,6 +69,8 @@ pub struct Point {
 pub enum Reading {
     /// The usual one.
     Plain,
+    /// With the typical rounding error measured, where the plain reading assumes the largest for every margin.
+    Sampled,
     /// Slower or less tidy, but with nothing rounded away.
     Exact,
     /// Slightly scaled up, so that no margin falls short. It is for recovering the model's variables only.

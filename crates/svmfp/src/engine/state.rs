@@ -10,12 +10,14 @@ use svmfp_instance::{Array, Instance, Values, Vector};
 use svmfp_lang::Expr;
 use svmfp_smo::{Accuracy, BoxProblem, LinearSolver};
 
+/// The margins that are recomputed to measure the typical rounding error.
+const SAMPLED: usize = 64;
 /// Margins that take fewer operations than this are computed afresh in f64 for the certificate.
 const CHEAP: usize = 2_000_000;
 
 pub enum Core {
-    Kernel(svmfp_smo::Solver),
-    Linear(LinearSolver),
+    Kernel(Box<svmfp_smo::Solver>),
+    Linear(Box<LinearSolver>),
 }
 
 /// Calls a method that both solvers have.
@@ -53,7 +55,7 @@ impl State {
             .map(|term| changed * (term.gram.points().values().len() + 10 * term.gram.len()))
             .sum();
         let (is_kernel, is_cheap) = (matches!(self.core, Core::Kernel(_)), work <= CHEAP);
-        if reading == Reading::Exact && (is_cheap || !is_kernel) {
+        if matches!(reading, Reading::Sampled | Reading::Exact) && (is_cheap || !is_kernel) {
             return None;
         }
         let exact = is_kernel && (is_cheap || reading == Reading::Exact);
@@ -69,7 +71,13 @@ impl State {
             .enumerate()
             .for_each(|(k, (frame, term))| frame.restore(k, term.weight, form, &mut values));
         let rounding = if exact { 2.0 * drift } else { rounding };
-        let (shortfall, exposure) = self.complementarity(&slopes, rounding);
+        // An error in a margin moves the gap only where the reduced gradient is near zero, and there by the variable's range.
+        let exposed: Vec<_> = (0..slopes.len())
+            .filter(|&v| slopes[v].abs() <= rounding + if room > 0.0 { 0.0 } else { violation })
+            .collect();
+        let typical =
+            if reading == Reading::Sampled { rounding.min(2.0 * self.mean_error(&exposed)) } else { rounding };
+        let (shortfall, exposure) = (self.shortfall(&slopes), exposed.iter().map(|&v| self.span(v)).sum::<f64>());
         let bound = instance.with(&values).number(&readings.cost) - shortfall;
         if let Some(root) = &form.root {
             let agreed = instance.with(&values).number(&(&root.coefficient / Expr::from(&root.weight)));
@@ -79,7 +87,7 @@ impl State {
             values,
             optimality: (violation + 2.0 * rounding) / self.unit,
             bound,
-            allowance: rounding * exposure,
+            allowance: typical * exposure,
         })
     }
 
@@ -227,17 +235,38 @@ impl State {
         }
     }
 
-    /// How much the cost could still fall, to first order, and the total size of the variables whose margins count.
-    fn complementarity(&self, slopes: &[f64], rounding: f64) -> (f64, f64) {
+    /// How much the cost could still fall, to first order.
+    fn shortfall(&self, slopes: &[f64]) -> f64 {
         let (problem, z) = (self.problem(), self.z());
-        (0..z.len()).fold((0.0, 0.0), |(shortfall, exposure), v| {
+        let fall = |v: usize| {
             let room = if slopes[v] > 0.0 { z[v] - problem.lower[v] } else { problem.upper[v] - z[v] };
-            let width = Some(problem.upper[v] - problem.lower[v])
-                .filter(|width| width.is_finite() && (z[v] != 0.0 || slopes[v].abs() <= rounding));
-            (
-                shortfall + slopes[v].abs() * if room.is_finite() { room } else { z[v].abs() },
-                exposure + width.unwrap_or(z[v].abs()),
-            )
-        })
+            slopes[v].abs() * if room.is_finite() { room } else { z[v].abs() }
+        };
+        (0..z.len()).map(fall).sum()
+    }
+
+    /// The width of a variable's box, or its own size if that is infinite.
+    fn span(&self, v: usize) -> f64 {
+        Some(self.problem().upper[v] - self.problem().lower[v])
+            .filter(|width| width.is_finite())
+            .unwrap_or(self.z()[v].abs())
+    }
+
+    /// The mean error in the gradient of some variables, from exact products for a sample of them.
+    fn mean_error(&self, variables: &[usize]) -> f64 {
+        let problem = self.problem();
+        let chosen: Vec<_> = variables.iter().copied().step_by(variables.len().div_ceil(SAMPLED).max(1)).collect();
+        let rows: Vec<_> = chosen.iter().map(|&v| problem.sample[v] as usize).collect();
+        let of_term = |(k, term): (usize, &svmfp_smo::Term)| {
+            let (exact, own) =
+                (term.gram.product_at(&rows, &problem.expansion(k, self.z())), core!(&self.core, margins(k)));
+            let errors = chosen
+                .iter()
+                .zip(&rows)
+                .zip(exact)
+                .map(|((&v, &i), exact)| term.weight * term.coefficients[v] * (own[i] - exact));
+            Array::column(errors.collect()).typical()
+        };
+        problem.terms.iter().enumerate().map(of_term).sum()
     }
 }

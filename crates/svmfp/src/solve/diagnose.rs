@@ -1,6 +1,6 @@
 //! Says why a problem has no solution, in the user's own parameters, constraints and variables.
 
-use super::{Session, Stop, Unsolved};
+use super::{Session, Stop};
 use crate::bounds::Family;
 use crate::engine::{Engine, Failure, Point, Reading, Rest};
 use crate::plan::Route;
@@ -14,6 +14,9 @@ const SMALL: usize = 3000;
 
 /// Below this relative squared length, a vector is rounding noise.
 const VANISHED: f64 = 1e-14;
+
+const OVERLAP: &str = "the classes overlap in this kernel's feature space, or come closer than rounding can tell, so no \
+                       hyperplane separates them; allow slack, as `max_margin` and `c_svm` do";
 
 /// The lower end of ν's usable range, exactly or as the least value that could be solved, and its upper end.
 pub type Usable = (Result<f64, f64>, f64);
@@ -58,7 +61,7 @@ impl Session {
         } else {
             format!("ν = {}", significant(share, 8))
         };
-        Unsolved::new(Status::Infeasible, format!("{given} {cause}; {range}"))
+        Stop::verdict(Status::Infeasible, format!("{given} {cause}; {range}"))
     }
 
     /// Refuses, before any kernel value is computed, a total that the bounds cannot reach.
@@ -107,12 +110,11 @@ impl Session {
         if length.is_finite() && length > if rest == Rest::Converged { 1e-8 } else { 1e-7 } {
             return Ok(());
         }
-        if self.plan.is_cone() {
-            let message = "the classes overlap in this kernel's feature space, so no hyperplane separates them; allow slack, as `max_margin` and `c_svm` do";
-            let touches = length <= VANISHED || length.is_nan() || rest == Rest::Stalled && point.optimality > 1.0;
-            return if touches { Err(Unsolved::new(Status::Infeasible, message)) } else { Ok(()) };
-        }
         self.has_vanished |= length <= 1e3 * VANISHED || rest == Rest::Stalled;
+        if self.plan.is_cone() {
+            let touches = length <= VANISHED || length.is_nan() || rest == Rest::Stalled && point.optimality > 1.0;
+            return if touches { Err(Stop::verdict(Status::Infeasible, OVERLAP)) } else { Ok(()) };
+        }
         self.check_share(parameters, false)
     }
 
@@ -147,7 +149,9 @@ impl Session {
     /// After a failure: whether the parameters are outside their range, or the classes inseparable.
     pub(super) fn check_solvable(&mut self, parameters: &Values) -> Result<(), Stop> {
         let plan = self.plan.clone();
-        if let Some(route) = plan.closest_points() {
+        if plan.is_cone() && self.has_vanished {
+            return Err(Stop::verdict(Status::Infeasible, OVERLAP));
+        } else if let Some(route) = plan.closest_points() {
             let mut engine = Engine::all(&route.readings, Solver::Auto, &self.context).remove(0);
             let solved = engine.solve(parameters, 1e-2, self.step_limits().1).ok().zip(engine.point(Reading::Plain));
             return solved.map_or(Ok(()), |(rest, point)| self.check_margin(route, &point, rest, parameters));
@@ -166,7 +170,7 @@ impl Session {
         };
         match family.theta_range() {
             Some((low, high)) if theta <= low + 1e-6 * low.abs() || theta >= high - 1e-6 * high.abs() => {
-                Err(Unsolved::new(
+                Err(Stop::verdict(
                     Status::Infeasible,
                     format!(
                         "no parameter gives the value θ = {}; its usable range is ({}, {})",
@@ -202,21 +206,21 @@ impl Session {
             .map(Name::to_string)
             .collect();
         match (is_infeasible, constraints.len(), variables.len()) {
-            (true, 0, _) => Unsolved::new(
+            (true, 0, _) => Stop::verdict(
                 Status::Infeasible,
                 "the model is infeasible: no point satisfies all its constraints on this data",
             ),
             (true, count, _) => {
                 let how = if count == 1 { "cannot hold" } else { "cannot hold together" };
-                Unsolved::new(
+                Stop::verdict(
                     Status::Infeasible,
                     format!("the model is infeasible: {} {how} on this data", quoted(constraints)),
                 )
             }
             (false, _, 0) => {
-                Unsolved::new(Status::Unbounded, "the model is unbounded: its objective improves without end")
+                Stop::verdict(Status::Unbounded, "the model is unbounded: its objective improves without end")
             }
-            (false, ..) => Unsolved::new(
+            (false, ..) => Stop::verdict(
                 Status::Unbounded,
                 format!(
                     "the model is unbounded: its objective improves without end along {}; add a bound or a penalty",

@@ -20,27 +20,20 @@ use std::sync::Arc;
 use svmfp_forms::Form;
 use svmfp_instance::Values;
 
-/// Why there is no certified answer.
-pub struct Unsolved {
-    pub status: Status,
-    pub message: String,
-    pub best: Option<Box<Candidate>>,
-}
-
-impl Unsolved {
-    fn new(status: Status, message: impl Into<String>) -> Stop {
-        Stop::Unsolved(Unsolved { status, message: message.into(), best: None })
-    }
-}
-
 /// Why an attempt ends without a certified answer.
 pub enum Stop {
     /// There is a verdict.
-    Unsolved(Unsolved),
+    Verdict(Status, String),
     /// An engine has no point.
     Failed(Failure),
     /// An engine's best point is not good enough.
     Short(Option<Box<Candidate>>),
+}
+
+impl Stop {
+    fn verdict(status: Status, message: impl Into<String>) -> Stop {
+        Stop::Verdict(status, message.into())
+    }
 }
 
 impl From<Failure> for Stop {
@@ -187,13 +180,11 @@ impl Session {
             best = best.or_with(origin);
             best.equivalents.iter_mut().filter(|own| own.0 == "theta").for_each(|own| own.1 = own.1.max(0.0));
         }
-        let (first, is_rounding) =
-            (best.clone(), best.is_held_back_by_rounding(self.tolerance) || engine.solver() == Solver::Clarabel);
-        for reading in [Reading::Lifted, Reading::Exact] {
-            let is_useful = if reading == Reading::Exact {
-                is_rounding
-            } else {
-                best.gap() > 2.0 * self.tolerance && route.derived.to_dual.is_some()
+        let first = best.clone();
+        for reading in [Reading::Sampled, Reading::Lifted, Reading::Exact] {
+            let is_useful = match reading {
+                Reading::Lifted => best.gap() > 2.0 * self.tolerance && route.derived.to_dual.is_some(),
+                _ => best.is_held_back_by_rounding(self.tolerance) || engine.solver() == Solver::Clarabel,
             };
             let Some(other) = (best.error() > self.tolerance && is_useful).then(|| engine.point(reading)).flatten()
             else {

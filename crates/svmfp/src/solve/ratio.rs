@@ -1,7 +1,7 @@
 //! Ratios written by the user, by the variable transformation or by Dinkelbach's iteration.
 
 use super::certificate::{Bound, Candidate, run};
-use super::{Answer, Session, Stop, Unsolved, better};
+use super::{Answer, Session, Stop, better};
 use crate::engine::{Engine, Failure, Point, Reading, Rest};
 use crate::plan::Readings;
 use crate::{Method, Solver, Status, significant};
@@ -66,7 +66,7 @@ impl Session {
             Some(Curvature::Convex)
                 if self.least(&ratio, &ratio.top, parameters).is_ok_and(|(least, size)| least > -1e-9 * size) =>
             {
-                Err(Unsolved::new(
+                Err(Stop::verdict(
                     Status::Infeasible,
                     format!(
                         "with a convex denominator the ratio is convex only where `{}` is positive, and no feasible point makes it so",
@@ -98,7 +98,7 @@ impl Session {
         match result {
             Ok(candidate) => Ok(Answer { candidate, own: Values::default() }),
             Err(Stop::Failed(Failure::Unbounded(_))) => {
-                Err(Unsolved::new(Status::Unbounded, "the ratio has no optimum: it improves without end"))
+                Err(Stop::verdict(Status::Unbounded, "the ratio has no optimum: it improves without end"))
             }
             Err(Stop::Failed(failure)) => Err(self.explain(&self.plan.primal, failure)),
             Err(stop) => Err(stop),
@@ -125,7 +125,7 @@ impl Session {
             } else if runs_away {
                 self.least(ratio, &Expr::zero(), parameters)?;
                 let value = significant(candidate.bound.cost * self.plan.compiler.model().sense.sign() as f64, 6);
-                return Err(Unsolved::new(
+                return Err(Stop::verdict(
                     Status::Unbounded,
                     format!(
                         "the ratio approaches {value} as the variables grow without end, and never reaches it; bound them"

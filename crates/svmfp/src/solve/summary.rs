@@ -1,6 +1,6 @@
 //! Turns the end of a solve into a report, or into the error that the user sees.
 
-use super::{Answer, Candidate, Session, Stop, Unsolved};
+use super::{Answer, Candidate, Session, Stop};
 use crate::engine::Failure;
 use crate::{ClosestPoints, Error, HullPoint, Report, Solver, Status, significant};
 use std::collections::BTreeMap;
@@ -59,8 +59,8 @@ impl Session {
 
     /// The error for a solve without an answer.
     pub fn error(&self, parameters: &Values, stop: Stop) -> Error {
-        let unsolved = match stop {
-            Stop::Unsolved(unsolved) => unsolved,
+        let (status, message, best) = match stop {
+            Stop::Verdict(status, message) => (status, message, None),
             Stop::Failed(Failure::Refused(reason)) => {
                 let advice = if reason.contains("memory budget") {
                     "; use fewer rows, a larger `--memory`, or a model whose dual is a box problem (see `check`)"
@@ -72,9 +72,7 @@ impl Session {
                     solver => format!("the {} solver cannot take this problem: {reason}{advice}", solver.name()),
                 });
             }
-            Stop::Failed(Failure::Stopped) => {
-                Unsolved { status: Status::NotConverged, message: crate::report::STOPPED.into(), best: None }
-            }
+            Stop::Failed(Failure::Stopped) => (Status::NotConverged, crate::report::STOPPED.into(), None),
             Stop::Failed(verdict) => return self.error(parameters, self.explain(&self.plan.route, verdict)),
             Stop::Short(best) => {
                 let reached = best.as_ref().map(|best| {
@@ -89,13 +87,13 @@ impl Session {
                     significant(self.tolerance, 2),
                     reached.unwrap_or_default()
                 );
-                Unsolved { status: Status::NotConverged, message, best }
+                (Status::NotConverged, message, best)
             }
         };
         Error::Unsolved(Box::new(Report {
-            status: unsolved.status,
-            message: Some(unsolved.message),
-            ..self.report_of(parameters, unsolved.best.as_deref())
+            status,
+            message: Some(message),
+            ..self.report_of(parameters, best.as_deref())
         }))
     }
 

@@ -15,7 +15,7 @@ const LARGE: usize = 12 * HUGE_PAGE;
 ///
 /// A large one prefers huge pages, since faults on small ones can cost more than computing the kernel. But a virtual
 /// machine may have handed its free huge pages back to the host, which makes them several times slower still, so
-/// the buffer stops asking for them once one is slow to arrive.
+/// the buffer stops asking for them once most are slow to arrive.
 #[derive(Debug)]
 pub struct Buffer<T> {
     memory: Memory,
@@ -73,6 +73,9 @@ impl Pages {
     /// All of this is advice: where the system declines, pages arrive when they are first written.
     fn provide(&mut self, map: &MmapMut, bytes: usize) {
         use memmap2::Advice;
+        use rayon::prelude::*;
+        /// The most huge pages that are asked for before their speed is judged.
+        const BATCH: usize = 8;
         const PIECE: usize = HUGE_PAGE / 8;
         const SLOW: std::time::Duration = std::time::Duration::from_micros(700);
         while self.provided < bytes {
@@ -82,12 +85,15 @@ impl Pages {
                 let pieces = (start..self.provided).step_by(PIECE);
                 crate::threads::each(pieces, |_, piece| drop(map.advise_range(Advice::PopulateWrite, piece, PIECE)));
             } else {
-                let clock = std::time::Instant::now();
-                [Advice::HugePage, Advice::PopulateWrite]
-                    .into_iter()
-                    .for_each(|advice| drop(map.advise_range(advice, start, HUGE_PAGE)));
-                self.provided += HUGE_PAGE;
-                if clock.elapsed() > SLOW {
+                self.provided = bytes.next_multiple_of(HUGE_PAGE).min(start + BATCH * HUGE_PAGE);
+                drop(map.advise_range(Advice::HugePage, start, self.provided - start));
+                let is_slow = |page| {
+                    let clock = std::time::Instant::now();
+                    drop(map.advise_range(Advice::PopulateWrite, page, HUGE_PAGE));
+                    clock.elapsed() > SLOW
+                };
+                let pages = (start..self.provided).into_par_iter().step_by(HUGE_PAGE);
+                if 2 * pages.clone().filter(|&page| is_slow(page)).count() > pages.len() {
                     self.small_until = start + 64 * HUGE_PAGE;
                 }
             }

@@ -250,12 +250,14 @@ fn fill<T: Real>(
         let mut found: Vec<_> = missing.extract_if(.., |(j, _)| start(*j) != ABSENT).collect();
         found.sort_unstable_by_key(|(j, _)| start(*j));
         let grain = threads::grain(found.len(), copying * (found.len() * within.len()) as f64);
+        let mut ascending: Vec<(u32, u32)> = within.iter().copied().zip(0..).collect();
+        ascending.sort();
         threads::each(found.chunks_mut(grain), |_, part| {
             let mut values = vec![[T::of(0.0); PANEL]; STREAMS * height];
             let mut copies: Vec<_> = part.chunk_by_mut(|a, b| start(a.0) == start(b.0)).collect();
             for group in copies.chunks_mut(STREAMS) {
                 let columns = std::array::from_fn(|c| &stack[start(group[c % group.len()][0].0)..][..parent.height()]);
-                gather(columns, &within, &mut values);
+                gather(columns, &ascending, &mut values);
                 for (copies, values) in group.iter_mut().zip(values.chunks(height)) {
                     copies.iter_mut().for_each(|(j, out)| write(*j, 0, values, &mut out[..height]));
                 }
@@ -272,13 +274,14 @@ fn fill<T: Real>(
     }
 }
 
-/// Copies the given rows of several columns at once, which keeps more reads from memory in flight.
-fn gather<T: Real>(columns: [&[Strip<T>]; STREAMS], rows: &[u32], out: &mut [Strip<T>]) {
+/// Copies rows to the places given with them. Ascending rows suit the prefetcher, and several columns at once keep
+/// more reads from memory in flight.
+fn gather<T: Real>(columns: [&[Strip<T>]; STREAMS], rows: &[(u32, u32)], out: &mut [Strip<T>]) {
     let columns = columns.map(|column| &column.as_flattened()[..columns[0].len() * PANEL]);
     let mut parts = out.chunks_mut(out.len() / STREAMS);
     let mut out = [(); STREAMS].map(|()| &mut parts.next().unwrap_or_default().as_flattened_mut()[..rows.len()]);
-    for (k, &i) in rows.iter().enumerate() {
-        (0..STREAMS).for_each(|c| out[c][k] = columns[c][i as usize]);
+    for &(i, k) in rows {
+        (0..STREAMS).for_each(|c| out[c][k as usize] = columns[c][i as usize]);
     }
 }
 

@@ -185,7 +185,8 @@ impl<T: Real> Cache<T> {
 
     /// Notes a use of some columns, and says whether storing would by now have paid for itself at this level.
     fn worth_storing(&mut self, terms: &[(u32, f64)]) -> bool {
-        let (saving, depth) = (self.computing() - 1.5 * Self::reading(self.rows()), self.levels.len() - 1);
+        // Threads share the bandwidth of the memory, but each has its own arithmetic.
+        let (saving, depth) = (self.computing() - 2.5 * Self::reading(self.rows()), self.levels.len() - 1);
         let level = &mut self.levels[depth];
         level.uses += terms.len();
         level.distinct +=

@@ -26,6 +26,9 @@ pub fn single_output<T: Real>(coefficients: impl IntoIterator<Item = f64>) -> Pl
     coefficients.chunks(COLUMNS).map(|chunk| vec![(0, (0..).zip(chunk.iter().copied()).collect())]).collect()
 }
 
+/// Values of fewer processor cycles than this are computed sooner than they would cross from another core's cache.
+const FILLED_ALONE: f64 = 1e6;
+
 /// Up to this many sparse features each keep a strip of their own.
 const NARROW: usize = 512;
 
@@ -103,7 +106,8 @@ impl<T: Real> Panels<T> {
         out: impl IntoIterator<Item = &'a mut [Strip<T>]>,
         write: impl Fn(usize, usize, &[Strip<T>], &mut [Strip<T>]) + Sync,
     ) {
-        let grain = self.grain(columns.len());
+        let cycles = self.source.encoding.cost::<T>() * (self.rows.len() * columns.len()) as f64;
+        let grain = if cycles < FILLED_ALONE { self.count().max(1) } else { self.grain(columns.len()) };
         let mut tasks: Vec<Vec<_>> = (0..self.count().div_ceil(grain)).map(|_| Vec::new()).collect();
         for column in out {
             tasks.iter_mut().zip(column.chunks_mut(grain)).for_each(|(task, part)| task.push(part));

@@ -8,6 +8,8 @@
 const FIRST: usize = 256;
 /// Small steps crawl for this many times the cost of a trial before it is made.
 const RESTRAINT: f64 = 3.0;
+/// A larger trial that still has few of the free variables seldom wins, so it waits up to this many times longer.
+const DOUBT: f64 = 8.0;
 
 /// What the rounds so far have shown.
 pub struct Pace {
@@ -36,9 +38,10 @@ impl Pace {
         }
     }
 
-    /// Whether Newton steps of this cost are due.
-    pub fn is_due(&self, cycles: f64) -> bool {
-        self.crawl > if self.winning { 0.0 } else { RESTRAINT * cycles }
+    /// Whether Newton steps of this cost are due, with so many variables free.
+    pub fn is_due(&self, cycles: f64, free: usize) -> bool {
+        let doubt = if self.size > FIRST { (free as f64 / self.size as f64).clamp(1.0, DOUBT) } else { 1.0 };
+        self.crawl > if self.winning { 0.0 } else { RESTRAINT * doubt * cycles }
     }
 
     /// Notes a round of small steps, which left this share of the variables that it changed free.

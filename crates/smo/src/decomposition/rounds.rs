@@ -176,7 +176,7 @@ impl<T: Real> Rounds<'_, T> {
     fn newton_set(&self, layer: &Layer, survey: &Survey) -> Option<Vec<u32>> {
         let count = layer.free.min(self.account.pace.size);
         let size = layer.len().min(count + (count / 8).max(32));
-        self.account.pace.is_due(newton::cost(size) + size as f64 * self.column_cost()).then(|| {
+        self.account.pace.is_due(newton::cost(size) + size as f64 * self.column_cost(), layer.free).then(|| {
             let mut free: Vec<u32> = (0..layer.len() as u32).filter(|&k| layer.is_free(k as usize)).collect();
             free.sort_by_cached_key(|&k| {
                 select::shuffle(self.model.sample(layer.id(k)) as u32, self.account.progress.steps)

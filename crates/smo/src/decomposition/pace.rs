@@ -15,7 +15,8 @@ const DOUBT: f64 = 8.0;
 pub struct Pace {
     /// The most variables in the next trial.
     pub size: usize,
-    most: usize,
+    /// The most variables in any trial.
+    pub most: usize,
     /// The cycles since the last Newton steps that went to moving variables between their bounds.
     crawl: f64,
     /// The fall of the objective in each cycle of the last small steps.

@@ -17,6 +17,8 @@ const PILOT_SHARE: f64 = 0.2;
 /// The shares of a working set that come from the last one, without which rounds zigzag, and from one neighbourhood.
 const KEPT: f64 = 0.3;
 const NEIGHBOURS: f64 = 0.45;
+/// A kernel whose values take more cycles than this is stored, and a block of it reads whole columns.
+const DEAR: f64 = 3.0;
 
 /// When to leave a layer: at this violation, or when the account reaches these cycles.
 #[derive(Clone, Copy)]
@@ -49,11 +51,6 @@ struct Effect {
     cycles: f64,
 }
 
-/// The variables in a working set. More of them save rounds only where many are free.
-fn block_size(layer: &Layer) -> usize {
-    (layer.free / 5).clamp(512, 1280)
-}
-
 impl<T: Real> Rounds<'_, T> {
     /// Takes rounds until the goal is met. The layer is up to date afterwards, even if the solve must end.
     pub fn run(&mut self, layer: &mut Layer, goal: Goal) -> Result<(), Status> {
@@ -70,7 +67,7 @@ impl<T: Real> Rounds<'_, T> {
     }
 
     fn round(&mut self, layer: &mut Layer, survey: &Survey, goal: Goal) -> Result<(), Status> {
-        let size = block_size(layer);
+        let size = self.block_size(layer);
         if let Some(places) = self.newton_set(layer, survey) {
             return self.newton_round(layer, &places, survey);
         } else if layer.len() <= size {
@@ -86,6 +83,8 @@ impl<T: Real> Rounds<'_, T> {
             }
             None => self.working_set(layer, survey, size),
         };
+        // Where a block costs as much as its product, it pays to solve it beyond the goal.
+        let goal = Goal { violation: goal.violation * if self.is_dear() { 0.25 } else { 1.0 }, ..goal };
         self.block_round(layer, &places, survey, goal.for_subset(survey, BLOCK_SHARE))
     }
 
@@ -112,6 +111,17 @@ impl<T: Real> Rounds<'_, T> {
         Effect { status, changes, gain, cycles: self.account.cycles - start }
     }
 
+    fn is_dear(&self) -> bool {
+        self.caches.iter().any(|cache| cache.computing() > DEAR)
+    }
+
+    /// The variables in a working set. More of them save rounds only where many are free.
+    fn block_size(&self, layer: &Layer) -> usize {
+        // The block shares the memory of Newton steps.
+        let most = (self.account.pace.most / 2).clamp(1280, 2048);
+        if self.is_dear() { (layer.free / 3).clamp(768, most) } else { (layer.free / 5).clamp(512, most) }
+    }
+
     fn column_cost(&self) -> f64 {
         self.caches.iter().map(Cache::column_cost).sum()
     }
@@ -127,7 +137,7 @@ impl<T: Real> Rounds<'_, T> {
         changes.retain(|change| layer.is_free(change.0 as usize));
         self.account.pace.note_small_steps(gain, cycles, (changes.len() + 1) as f64 / (changed + 1) as f64);
         changes.retain(|change| layer.recent.binary_search(&change.0).is_err());
-        layer.recent = select::largest(&changes, (KEPT * block_size(layer) as f64) as usize);
+        layer.recent = select::largest(&changes, (KEPT * self.block_size(layer) as f64) as usize);
         status
     }
 

@@ -120,6 +120,14 @@ impl Recipe {
         (0..self.width(input).unwrap_or(0)).filter_map(move |feature| self.feature_name(input, feature))
     }
 
+    /// The names of an input's columns in training, if they had any.
+    pub fn column_names(&self, input: &str) -> Option<&[String]> {
+        match &self.entry(input)?.binding.layout {
+            Layout::Table(columns) if columns.is_named => Some(&columns.names),
+            _ => None,
+        }
+    }
+
     /// The index that the first feature has in a LIBSVM file: 0 if the training file used it, and else 1.
     pub fn first_index(&self, input: &str) -> u32 {
         match self.entry(input).map(|entry| &entry.binding.layout) {

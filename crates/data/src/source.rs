@@ -107,6 +107,22 @@ impl Source {
         Ok(Self { groups: Some(groups), ..self })
     }
 
+    /// Names the features of inputs from memory, as if they stood side by side in a table, so that prediction finds
+    /// them by name.
+    pub fn with_names(mut self, mut names: BTreeMap<String, Vec<String>>) -> Result<Self> {
+        let (table_width, mut start) = (names.values().map(Vec::len).sum(), 0);
+        for Field { name, binding, .. } in &mut self.fields {
+            let Some(names) = names.remove(name) else { continue };
+            if names.len() != binding.width {
+                return Err(Cause::Width { input: name.clone(), expected: names.len(), found: binding.width }.into());
+            }
+            let positions = (start..start + names.len()).collect();
+            start += names.len();
+            binding.layout = Layout::Table(bind::Columns { table_width, is_named: true, positions, names, one_hot: 0 });
+        }
+        Ok(self)
+    }
+
     /// Checks the weights, and marks the rows that `--missing` leaves out.
     pub(crate) fn set_aside_incomplete(mut self) -> Result<Self> {
         let is_valid =

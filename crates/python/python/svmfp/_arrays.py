@@ -1,0 +1,116 @@
+"""Users' arrays in the few shapes that the extension module reads. Floats of either width are not copied."""
+
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+import scipy.sparse as sp
+from numpy.typing import ArrayLike, NDArray
+
+from . import _core
+from ._errors import Error
+
+Floats: TypeAlias = NDArray[np.float64]
+Positions: TypeAlias = NDArray[np.intp]
+MatrixLike: TypeAlias = ArrayLike | sp.sparray | sp.spmatrix
+Features: TypeAlias = NDArray[np.floating[Any]] | sp.csr_array | sp.csr_matrix
+Column: TypeAlias = Features | tuple[list[str], NDArray[np.uint32]]
+
+FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
+_NO_CLASS = np.iinfo(np.uint32).max
+
+
+def _floats(name: str, data: Any, dimensions: int, widths: tuple[np.dtype[Any], ...]) -> Any:
+    """An aligned array, or a sparse one, of one of the given types."""
+    array = data if sp.issparse(data) and dimensions == 2 else np.asarray(data)
+    if array.ndim != dimensions:
+        raise Error(f"`{name}` must be a {dimensions}-dimensional array, and its shape is {array.shape}")
+    if array.dtype in widths:
+        return array if sp.issparse(array) or array.flags.aligned else array.copy()
+    if array.dtype.kind in "cmM":
+        raise Error(f"`{name}` must hold real numbers, not {array.dtype}")
+    try:
+        return array.astype(np.float64)
+    except (TypeError, ValueError) as error:
+        raise Error(f"`{name}` must hold numbers: {error}") from error
+
+
+def features(name: str, data: MatrixLike) -> Features:
+    """A matrix of floats, or a CSR matrix with sorted and distinct indices."""
+    if type(data) is np.ndarray and data.ndim == 2 and data.dtype in FLOATS and data.flags.aligned:
+        return data
+    matrix = _floats(name, data, 2, FLOATS)
+    if sp.issparse(matrix) and not (matrix := matrix.tocsr()).has_canonical_format:
+        matrix = matrix.copy()
+        matrix.sum_duplicates()
+    return matrix
+
+
+def values(name: str, data: ArrayLike) -> Floats:
+    """One `float64` for each row."""
+    array: Floats = _floats(name, data, 1, FLOATS[:1])
+    return array
+
+
+def column_names(data: object) -> list[str] | None:
+    """The names of a frame's columns, if they are distinct strings."""
+    names = list(getattr(data, "columns", ()))
+    return names if names and all(isinstance(name, str) for name in names) and len(set(names)) == len(names) else None
+
+
+class Labels(NamedTuple):
+    """A class for each row."""
+
+    classes: NDArray[Any]
+    """The classes, sorted."""
+    names: list[str]
+    """Their names in the library and in fitted files."""
+    codes: NDArray[np.uint32]
+    """Each row's position among them."""
+
+    def name_of(self, label: object) -> str:
+        """The library's name for a label."""
+        named = zip(self.classes.tolist(), self.names, strict=True)
+        return next((name for own, name in named if own == label), str(label))
+
+
+def _is_missing(array: NDArray[Any]) -> NDArray[np.bool_]:
+    if array.dtype.kind == "O":
+        return np.array([label is None or (isinstance(label, float) and np.isnan(label)) for label in array], bool)
+    return np.asarray(np.isnan(array))
+
+
+def labels(name: str, data: ArrayLike) -> Labels:
+    """Sorts labels into classes. NaN and None are missing."""
+    array = np.asarray(data)
+    if array.ndim != 1:
+        raise Error(f"`{name}` must be a 1-dimensional array, and its shape is {array.shape}")
+    if array.dtype.kind in "fO" and (missing := _is_missing(array)).any():
+        known = labels(name, array[~missing])
+        codes = np.full(len(array), _NO_CLASS, np.uint32)
+        codes[~missing] = known.codes
+        return known._replace(codes=codes)
+    classes = np.unique(array)
+    codes = classes.searchsorted(array).astype(np.uint32)
+    return Labels(classes, _core.class_names([str(label) for label in classes.tolist()]), codes)
+
+
+def classes_of(names: list[str], given: Labels | None = None) -> NDArray[Any]:
+    """The classes of some names: the labels that they were given as, or else numbers if all are."""
+    if given is not None and names == given.names:
+        return given.classes
+    if given is not None and set(names) <= set(given.names):
+        position = {name: at for at, name in enumerate(given.names)}
+        return given.classes[[position[name] for name in names]]
+    for number in (int, float):
+        try:
+            return np.array([number(name) for name in names])
+        except ValueError:
+            continue
+    return np.array(names)
+
+
+def column(name: str, kind: str, data: Any) -> Column:
+    """The data of an input of any kind."""
+    if kind == "labels":
+        return labels(name, data)[1:]
+    return features(name, data) if kind == "features" else values(name, data)

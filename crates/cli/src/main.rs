@@ -5,6 +5,7 @@ mod commands;
 mod console;
 mod csv;
 mod table;
+mod tips;
 
 use clap::Parser;
 use console::warn;
@@ -29,7 +30,7 @@ impl<T: Into<svmfp::Error>> From<T> for Failure {
 type Outcome<T = ()> = Result<T, Failure>;
 
 fn main() -> ExitCode {
-    match commands::run(args::Cli::parse()) {
+    match commands::run(args::Cli::try_parse().unwrap_or_else(|error| tips::improve(error).exit())) {
         Ok(()) => ExitCode::SUCCESS,
         Err(Failure::Output(error)) if error.kind() == std::io::ErrorKind::BrokenPipe => ExitCode::SUCCESS,
         Err(Failure::Output(error)) => {

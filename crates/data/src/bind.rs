@@ -78,6 +78,11 @@ impl<'a> Request<'a> {
         self.role == Role::Input(Kind::Features)
     }
 
+    /// Whether features get its column only by naming it.
+    pub fn reserves(&self) -> bool {
+        !self.is_features() && self.role != Role::Keep
+    }
+
     /// The columns that it had in training, if it had a table's.
     pub fn trained_columns(&self) -> Option<&'a Columns> {
         match &self.trained?.layout {
@@ -157,14 +162,17 @@ pub(crate) struct Binder<'a> {
 
 impl Binder<'_> {
     pub fn bind(&self) -> Result<Vec<Option<Choice>>> {
-        let mut choices = self.requests.iter().map(|request| self.stated(request)).collect::<Result<Vec<_>>>()?;
-        let mut free: Vec<bool> = self.marks.dropped.iter().map(|dropped| !dropped).collect();
+        let mut free = vec![true; self.header.width()];
         let take = |free: &mut [bool], choice: &Choice| choice.columns.iter().for_each(|&column| free[column] = false);
-        let others =
-            self.requests.iter().zip(&choices).filter(|pair| !pair.0.is_features() && pair.0.role != Role::Keep);
-        others.flat_map(|pair| pair.1).for_each(|choice| take(&mut free, choice));
+        for request in self.requests.iter().filter(|request| request.reserves()) {
+            self.stated(request, &free)?.inspect(|choice| take(&mut free, choice));
+        }
+        let mut choices =
+            self.requests.iter().map(|request| self.stated(request, &free)).collect::<Result<Vec<_>>>()?;
+        free.iter_mut().zip(&self.marks.dropped).for_each(|(free, dropped)| *free &= !dropped);
         let open = |choices: &[Option<Choice>]| -> Vec<usize> {
-            (0..choices.len()).filter(|&at| choices[at].is_none() && self.requests[at].is_features()).collect()
+            let is_open = |request: &Request| request.is_features() && request.selection.is_none();
+            (0..choices.len()).filter(|&at| choices[at].is_none() && is_open(self.requests[at])).collect()
         };
         let several = open(&choices).len() > 1;
         for at in open(&choices).into_iter().filter(|&at| self.requests[at].file.is_none()) {
@@ -180,8 +188,8 @@ impl Binder<'_> {
     }
 
     /// The columns that the user, the training data or a column of the input's own name settle.
-    fn stated(&self, request: &Request) -> Result<Option<Choice>> {
-        let selected = request.selection.map(|selection| self.header.select(selection)).transpose()?;
+    fn stated(&self, request: &Request, free: &[bool]) -> Result<Option<Choice>> {
+        let selected = request.selection.map(|selection| self.select(request, selection, free)).transpose()?;
         if let Some(trained) = request.trained_columns() {
             return rebind::find(self, request, trained, selected);
         }
@@ -197,6 +205,18 @@ impl Binder<'_> {
                 column.map(|column| Choice { columns: vec![column], ..Choice::default() })
             }
         })
+    }
+
+    /// The columns of a selection. For features, a range or a glob takes only free ones.
+    fn select(&self, request: &Request, selection: &str, free: &[bool]) -> Result<Vec<usize>> {
+        let mut columns = self.header.select(selection)?;
+        // Without names, prediction only guesses where the targets are, and a selection that fits overrules the guess.
+        let overrules = |own: &Columns| !(own.is_named && self.header.is_named) && own.names.len() == columns.len();
+        if request.is_features() && !request.trained_columns().is_some_and(overrules) {
+            let outright = self.header.outright(selection);
+            columns.retain(|column| free[*column] || outright.contains(column));
+        }
+        Ok(columns)
     }
 
     fn features(&self, columns: impl Iterator<Item = usize>, is_leftover: bool) -> Option<Choice> {
@@ -252,7 +272,7 @@ impl Binder<'_> {
                 None if request.file.is_some() && !request.is_features() => self.header.width(),
                 None => return Err(Cause::Unbound { input, columns: columns.to_vec() }.into()),
             };
-            if found != 1 && !request.is_features() && request.role != Role::Keep {
+            if found != 1 && request.reserves() {
                 return Err(Cause::Width { input, expected: 1, found }.into());
             }
             // Prediction finds the columns by name, so each name must be unique.

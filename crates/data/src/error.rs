@@ -59,6 +59,12 @@ pub enum Cause {
     )]
     TextFeature(String),
     #[error(
+        "{} is not a number, and the column looks like a row identifier; leave it out with --drop, or give it to \
+         --one-hot if it holds categories",
+        quoted(.0)
+    )]
+    TextIdentifier(String),
+    #[error(
         "{} is ambiguous: write numbers without thousands separators, and with one decimal mark throughout",
         quoted(.0)
     )]

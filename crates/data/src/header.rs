@@ -22,6 +22,14 @@ pub(crate) fn fold(name: &str) -> String {
     plain.replace(' ', "_")
 }
 
+/// Whether a column of this name usually identifies its row.
+pub(crate) fn is_identifier_name(name: &str) -> bool {
+    let folded = fold(name);
+    let whole = ["index", "idx", "row", "no", "no.", "nr", "#", "key", "rowid"].contains(&folded.as_str());
+    let has_word = folded.split(|c: char| !c.is_alphanumeric()).any(|word| word == "id" || word == "unnamed");
+    whole || has_word || name.ends_with("Id") || name.ends_with("ID")
+}
+
 impl Header {
     pub fn unnamed(width: usize) -> Self {
         let names = (1..=width).map(|position| position.to_string()).collect();
@@ -84,6 +92,12 @@ impl Header {
             columns.extend(matched.into_iter().filter(|&column| !std::mem::replace(&mut taken[column], true)));
         }
         Ok(columns)
+    }
+
+    /// The columns that a selection gives by name or position, and not through a range or a glob.
+    pub fn outright(&self, selection: &str) -> Vec<usize> {
+        let items = std::iter::once(selection).chain(selection.split(',').map(str::trim));
+        items.filter_map(|item| self.single(item).ok()?).collect()
     }
 
     /// The columns that one item of a selection matches.

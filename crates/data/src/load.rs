@@ -6,7 +6,7 @@ use crate::bind::{Binder, Binding, Choice, Columns, Layout, Marks, Request, Role
 use crate::error::{abridged, count};
 use crate::format::number::{Mark, Tolerance, is_missing};
 use crate::format::{Cells, File, Pick, Sheet, display, libsvm};
-use crate::header::{Header, fold};
+use crate::header::{Header, is_identifier_name};
 use crate::labels::{NO_CLASS, check_spelling, check_strays};
 use crate::source::{Field, Kept, Source};
 use crate::texts::Texts;
@@ -94,12 +94,14 @@ impl Loader<'_> {
 
     /// Adds an input, unless it is optional and incomplete.
     fn add(&mut self, request: &Request, layout: Layout, column: Column, categories: Vec<Labels>) {
-        let is_complete = match &column {
-            Column::Features(_) => true,
-            Column::Labels(labels) => !labels.codes.contains(&NO_CLASS),
-            Column::Values(values) => values.iter().all(|value| value.is_finite()),
+        let gaps = match &column {
+            Column::Features(_) => 0,
+            Column::Labels(labels) => labels.codes.iter().filter(|&&code| code == NO_CLASS).count(),
+            Column::Values(values) => values.iter().filter(|value| !value.is_finite()).count(),
         };
-        if is_complete || !request.optional {
+        if gaps > 0 && request.optional {
+            self.source.gaps.insert(request.name.into(), gaps);
+        } else {
             let width = if let Column::Features(matrix) = &column { matrix.width() } else { 1 };
             let binding = Binding { file: self.source.files.len(), width, layout };
             self.source.fields.push(Field { name: request.name.into(), binding, column, categories, merged: false });
@@ -152,6 +154,7 @@ impl Loader<'_> {
             choice.columns.iter().for_each(|&column| ignored[column] = false);
             self.take(&Taken { request, choice, header: &header, rows, mark }, cells)?;
         }
+        self.note_shared(&header, &chosen);
         let ignored: Vec<_> = header.names().iter().zip(ignored).filter(|pair| pair.1).map(|pair| pair.0).collect();
         let notes = [
             (!ignored.is_empty()).then(|| format!("ignored: {}", describe(&ignored))),
@@ -159,6 +162,20 @@ impl Loader<'_> {
         ];
         self.source.notes.extend(notes.into_iter().flatten());
         Ok(rows)
+    }
+
+    /// Notes each feature that is also the target, another input's value, the weight or the group.
+    fn note_shared(&mut self, header: &Header, chosen: &[(&Request, Choice)]) {
+        let first = |kind| self.all.iter().find(|request| request.role == Role::Input(kind));
+        let target = first(Kind::Labels).or(first(Kind::Values)).map(|request| request.name);
+        for (other, reserved) in chosen.iter().filter(|pair| pair.0.reserves()) {
+            let column = reserved.columns[0];
+            let role =
+                if target == Some(other.name) { "the target".into() } else { format!("bound to {}", other.name) };
+            for (request, _) in chosen.iter().filter(|pair| pair.0.is_features() && pair.1.columns.contains(&column)) {
+                self.note(request, &format!("{} is {role} too", describe(&[header.name(column)])));
+            }
+        }
     }
 
     fn pick(&self, request: &Request, choice: &Choice) -> Pick {
@@ -285,11 +302,4 @@ impl Taken<'_> {
         }
         Ok(())
     }
-}
-
-fn is_identifier_name(name: &str) -> bool {
-    let folded = fold(name);
-    let whole = ["index", "idx", "row", "no", "no.", "nr", "#", "key", "rowid"].contains(&folded.as_str());
-    let has_word = folded.split(|c: char| !c.is_alphanumeric()).any(|word| word == "id" || word == "unnamed");
-    whole || has_word || name.ends_with("Id") || name.ends_with("ID")
 }

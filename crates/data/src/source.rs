@@ -20,6 +20,8 @@ pub struct Source {
     pub(crate) files: Vec<PathBuf>,
     /// What was bound and what was ignored.
     pub(crate) notes: Vec<String>,
+    /// The inputs that were left out at prediction, each with the number of rows that lack it.
+    pub(crate) gaps: BTreeMap<String, usize>,
     pub(crate) options: Options,
     /// The rows that are left out for a missing cell; empty if none can be.
     incomplete: Vec<bool>,
@@ -178,6 +180,11 @@ impl Source {
     /// The number of rows, including any that a missing cell or a weight of 0 keeps out of a [`Dataset`].
     pub fn rows(&self) -> usize {
         self.rows
+    }
+
+    /// The number of rows that lack an input, if [`Recipe::read`] left it out for that reason.
+    pub fn gaps(&self, input: &str) -> Option<usize> {
+        self.gaps.get(input).copied()
     }
 
     /// Each row's group.

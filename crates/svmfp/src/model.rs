@@ -37,6 +37,14 @@ pub struct Overview {
     pub solver: String,
 }
 
+/// The shortest catalogue name that contains a word, with ties going to the shorter model; or else one spelled like it.
+fn suggestion(word: &str) -> Option<&'static str> {
+    let lowercase = word.to_lowercase();
+    let containing = CATALOGUE.iter().filter(|own| word.len() > 2 && own.0.contains(&lowercase));
+    let shortest = containing.min_by_key(|(name, source)| (name.len(), source.len())).map(|own| own.0);
+    shortest.or_else(|| names::closest(word, CATALOGUE.iter().map(|own| own.0)))
+}
+
 impl Model {
     /// Checks source text. `path` is what messages call it, and its stem is the model's name.
     pub fn parse(path: &str, source: &str) -> Result<Model> {
@@ -57,14 +65,19 @@ impl Model {
             Some((name, source)) if !path.is_file() => Model::parse(name, source),
             None if !path.exists() && text != "-" => {
                 let stem = path.file_stem().unwrap_or_default().to_string_lossy();
-                let advice = names::closest(&stem, CATALOGUE.iter().map(|own| own.0))
-                    .map(|name| format!("; the catalogue has `{name}`"));
+                let advice = suggestion(&stem).map(|name| format!("; the catalogue has `{name}`"));
                 refuse!(
                     "`{text}` is neither a file nor a catalogue model{}",
                     advice.unwrap_or("; `svmfp-model models` lists those".into())
                 )
             }
-            _ => Model::parse(&text, &svmfp_data::read_text(path)?),
+            _ => match Model::parse(&text, &svmfp_data::read_text(path)?) {
+                Err(Error::Model(diagnostic)) if !text.ends_with(".fp") && text != "-" => Err(Error::Model(format!(
+                    "{}\n\n`{text}` was read as a model. The model comes first, then the data: `svmfp-model solve c_svm DATA`",
+                    diagnostic.trim_end()
+                ))),
+                result => result,
+            },
         }
     }
 

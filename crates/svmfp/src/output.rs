@@ -33,14 +33,21 @@ impl Output {
     }
 
     fn unwritable(&self, error: std::io::Error) -> Error {
-        Error::file(&self.given, format!("cannot be written: {}", error.kind()))
+        let reason = match self.folder().try_exists() {
+            Ok(false) => format!("the folder `{}` does not exist", self.folder().display()),
+            _ => error.kind().to_string(),
+        };
+        Error::file(&self.given, format!("cannot be written: {reason}"))
+    }
+
+    fn folder(&self) -> &Path {
+        self.target.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
     }
 
     /// A new file beside the target, with the permissions that the target has or would get.
     fn draft(&self) -> std::io::Result<tempfile::NamedTempFile> {
-        let folder = self.target.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
         let draft =
-            tempfile::Builder::new().prefix(".svmfp").make_in(folder, |path| std::fs::File::create_new(path))?;
+            tempfile::Builder::new().prefix(".svmfp").make_in(self.folder(), |path| std::fs::File::create_new(path))?;
         if let Ok(metadata) = self.target.metadata() {
             std::fs::OpenOptions::new().write(true).open(&self.target)?;
             draft.as_file().set_permissions(metadata.permissions())?;

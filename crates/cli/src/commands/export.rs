@@ -4,7 +4,7 @@ use crate::Outcome;
 use crate::console::{emit, warn};
 use clap::{Args, ValueEnum};
 use std::path::PathBuf;
-use svmfp::{Fitted, Output};
+use svmfp::Output;
 
 #[derive(Clone, Copy, ValueEnum)]
 enum Style {
@@ -30,7 +30,7 @@ pub struct Export {
 impl Export {
     pub fn run(self) -> Outcome {
         let export = match self.format {
-            Style::Libsvm => Fitted::load(&self.fitted)?.to_libsvm()?,
+            Style::Libsvm => super::load_fitted(&self.fitted)?.to_libsvm()?,
         };
         match &self.output {
             Some(path) => Output::new(path, [&*self.fitted])?.write(export.text.as_bytes())?,

@@ -70,7 +70,7 @@ fn object(fitted: &Fitted, vectors: Vec<Coordinates>) -> Value {
 
 impl Inspect {
     pub fn run(self) -> Outcome {
-        let fitted = Fitted::load(&self.fitted)?;
+        let fitted = super::load_fitted(&self.fitted)?;
         if self.rows {
             return emit(&rows(&fitted));
         } else if self.json {

@@ -15,6 +15,14 @@ pub mod tune;
 use crate::Outcome;
 use crate::args::{Cli, Command};
 
+fn load_fitted(path: &std::path::Path) -> svmfp::Result<svmfp::Fitted> {
+    if let Ok(false) = path.try_exists() {
+        let problem = "cannot be read: there is no such file; `solve -o` or `tune -o` writes one".into();
+        return Err(svmfp::Error::File { path: path.into(), problem });
+    }
+    svmfp::Fitted::load(path)
+}
+
 pub fn run(cli: Cli) -> Outcome {
     cli.quiet.then(crate::console::be_quiet);
     if let Some(threads) = cli.threads {

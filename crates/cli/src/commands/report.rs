@@ -3,8 +3,8 @@
 use crate::Outcome;
 use clap::Args;
 use std::path::PathBuf;
+use svmfp::Output;
 use svmfp::data::Options;
-use svmfp::{Fitted, Output};
 
 #[derive(Args)]
 #[command(after_help = "Example:\n  svmfp-model report fitted test.csv -o report.html")]
@@ -23,7 +23,7 @@ pub struct Report {
 
 impl Report {
     pub fn run(self) -> Outcome {
-        let (fitted, options) = (Fitted::load(&self.fitted)?, Options { bind: self.bind, ..Options::default() });
+        let (fitted, options) = (super::load_fitted(&self.fitted)?, Options { bind: self.bind, ..Options::default() });
         let has_data = self.data.is_some() || !options.bind.is_empty();
         let source = has_data.then(|| fitted.read(self.data.as_deref(), &options)).transpose()?;
         let files: Vec<_> = source.iter().flat_map(|source| source.files()).cloned().collect();

@@ -73,3 +73,21 @@ fn rows_can_come_from_standard_input() {
     assert_eq!(numbers(&text(&output.stdout)).len(), 142);
     assert!(text(&output.stderr).starts_with("RMSE"));
 }
+
+#[test]
+fn unseen_and_missing_targets_are_reported() {
+    let folder = Folder::new();
+    folder.write("train.csv", "y,x1\nsetosa,0\nsetosa,1\nvirginica,3\nvirginica,4\n");
+    folder.run("solve c_svm train.csv -o fitted");
+    let warning = |rows: &str| {
+        folder.write("test.csv", format!("y,x1\n{rows}"));
+        text(&folder.ending("predict fitted test.csv --quiet", 0).stderr)
+    };
+    assert!(
+        warning("Setosa,0\nSetosa,1\nvirginica,4\n").contains("never saw count as errors in 2 of 3 rows: `Setosa`;")
+    );
+    assert!(
+        warning("setosa,0\n,1\nvirginica,4\n").contains("no scores: the target is missing or unreadable in 1 of 3")
+    );
+    assert_eq!(warning("setosa,0\nvirginica,4\n") + &warning(",0\n,4\n"), "");
+}

@@ -8,7 +8,7 @@ use super::dialect::Dialect;
 use super::number::{Mark, Tolerance};
 use super::text::{Block, Text};
 use super::{Cells, Pick, extend};
-use crate::header::Header;
+use crate::header::{Header, is_identifier_name};
 use crate::texts::Texts;
 use crate::{Cause, Result, limits};
 
@@ -161,11 +161,31 @@ impl<'a> Parser<'a> {
         let Some(tolerance) = wanted.number else { return Ok(0.0) };
         self.dialect.mark.read(&cell, tolerance).map_err(|cause| {
             let cause = match cause {
+                Cause::NotANumber(cell) if wanted.is_feature && self.identifies(cursor.clone(), column, &cell) => {
+                    Cause::TextIdentifier(cell)
+                }
                 Cause::NotANumber(cell) if wanted.is_feature => Cause::TextFeature(cell),
                 cause => cause,
             };
             cause.at_line(line).in_column(self.header.name(column))
         })
+    }
+
+    /// Whether a column goes on, after the cell just read, with text that never repeats. A few rows prove that only
+    /// together with the column's name.
+    fn identifies(&self, mut cursor: Cursor, column: usize, first: &str) -> bool {
+        const FEWEST: usize = 20;
+        const MOST: usize = 200;
+        let mut seen = rustc_hash::FxHashSet::from_iter([first.to_owned()]);
+        while seen.len() < MOST && (!cursor.in_row || cursor.cells(limits::COLUMNS).is_ok()) && cursor.next_row() {
+            let Some(cell) = cursor.cells(column + 1).ok().and_then(|cells| cells.into_iter().nth(column)) else {
+                break;
+            };
+            if self.dialect.mark.parse(&cell).is_some() || !seen.insert(cell.to_string()) {
+                return false;
+            }
+        }
+        seen.len() >= FEWEST || is_identifier_name(self.header.name(column))
     }
 }
 

@@ -96,3 +96,36 @@ fn groups_and_kept_columns_are_not_features() {
     assert_eq!((source.kept()[0].cell(0), source.kept()[0].cell(1)), ("007", "Lee, A"));
     assert_eq!(names(&source.into_fit().unwrap().0, "x"), ["a"]);
 }
+
+#[test]
+fn a_glob_or_range_leaves_out_targets_weights_and_groups() {
+    let table = "a,t,w,g,b\n1,2,3,4,5\n6,7,8,9,0\n";
+    let options = |x| Options { weights: Some("w".into()), groups: Some("g".into()), ..bind(&[("x", x)]) };
+    for selection in ["*", "1-5", "a..b"] {
+        assert_eq!(names(&train(table, "x t", &options(selection)).0, "x"), ["a", "b"]);
+    }
+    assert_starts(refusal(table, "x t", &options("t*")), "`x` has no column");
+    let (recipe, _) = train(table, "x t", &options("*,t,3"));
+    assert_eq!(names(&recipe, "x"), ["a", "t", "w", "b"]);
+    for note in ["x: column t is the target too", "x: column w is bound to --weights too"] {
+        assert!(recipe.describe().contains(&note.to_owned()), "{note}");
+    }
+    let (recipe, _) = train(table, "x t", &options("*"));
+    for (test, selection) in [("c,t,d\n1,2,3\n", "*"), ("1,3,0,0,0\n", "1-2")] {
+        assert_eq!(rows(&predict(&recipe, test, &bind(&[("x", selection)])).unwrap(), "x"), [[1.0, 3.0]]);
+    }
+}
+
+#[test]
+fn a_text_identifier_is_told_from_categories_and_slips() {
+    let column = |cell: fn(usize) -> String| (0..30).map(|row| format!("1,0.5,{}\n", cell(row))).collect::<String>();
+    for (table, is_identifier) in [
+        ("Customer ID,a,y\nC-1,1,1\nC-2,2,0\n".to_owned(), true),
+        ("Shop ID,a,y\nS-1,1,1\nS-1,2,0\n".to_owned(), false),
+        (format!("y,a,who\n{}", column(|row| format!("p{row}"))), true),
+        (format!("y,a,b\n{}", column(|row| if row == 3 { "3x".into() } else { row.to_string() })), false),
+    ] {
+        let message = refusal(table, "x y", &Options::default());
+        assert_eq!(message.find("--drop").unwrap() < message.find("--one-hot").unwrap(), is_identifier, "{message}");
+    }
+}

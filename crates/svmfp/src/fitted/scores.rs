@@ -1,7 +1,8 @@
 //! How well predictions match their targets.
 
+use super::{Fitted, Predictions, metric};
 use serde::Serialize;
-use svmfp_data::Column;
+use svmfp_data::{Column, Source};
 
 /// Scores on rows with known targets. Rows count by their weights.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -88,5 +89,21 @@ impl std::fmt::Display for Scores {
                 write!(formatter, "RMSE {}, MAE {}, R² {}", digits(rmse), digits(mae), digits(r2))
             }
         }
+    }
+}
+
+impl Predictions {
+    /// The data's labels that training never saw, and the number of rows that have them.
+    pub fn unseen(&self) -> Option<(&[String], usize)> {
+        let (Some(Column::Labels(labels)), known) = (&self.target, self.classes.len()) else { return None };
+        let rows = labels.codes.iter().filter(|&&code| code as usize >= known).count();
+        (rows > 0).then(|| (&labels.classes[known..], rows))
+    }
+}
+
+impl Fitted {
+    /// The number of rows that lack their target, if others have it. Such data gets no scores.
+    pub fn missing_targets(&self, source: &Source) -> Option<usize> {
+        source.gaps(metric::target(&self.program)?).filter(|gaps| *gaps < source.rows())
     }
 }

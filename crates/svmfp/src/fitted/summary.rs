@@ -103,6 +103,8 @@ impl Fitted {
             let (metric, score, trials) = (own.metric.name(), significant(own.best().score()?, 4), own.trials.len());
             Some(format!("{metric} {score} on {} folds, the best of {trials}", own.folds))
         });
+        let has_vector = self.machines().iter().any(|machine| !machine.vectors.is_empty());
+        let support = has_vector.then(|| format!("{} of {} rows", report.support_vectors, report.rows));
         vec![
             ("status", vec![status]),
             ("objective", vec![self.certificate_line()]),
@@ -111,7 +113,7 @@ impl Fitted {
             ("variables", assignments(&report.variables)),
             ("closest", closest.collect()),
             ("data", self.recipe().describe()),
-            ("support", vec![format!("{} of {} rows", report.support_vectors, report.rows)]),
+            ("support", support.into_iter().collect()),
             ("tuned", tuned.into_iter().collect()),
             ("calibrated", self.is_calibrated().then(|| "it gives probabilities".into()).into_iter().collect()),
         ]

@@ -89,6 +89,8 @@ fn names_and_shapes() {
         "minimize sum(i where f[i] > 0, xi[i])",
         "minimize huber(b, t)",
         "minimize t^C",
+        "param p in (1, 3) ; minimize t^p",
+        "minimize b ; dot(w, sum(i, x[i][j] * x[i])) <= 1",
         "minimize dim(w)",
         "minimize sum(i, pos(f[i]) as a[k])",
         "minimize b ; a: b >= 0 ; a >= 1",

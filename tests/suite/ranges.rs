@@ -66,15 +66,15 @@ fn svm_plus_has_the_svms_lower_end_for_every_gamma() {
 
 #[test]
 fn the_lassos_largest_useful_lambda_is_the_largest_correlation() {
-    let table = Table::new(2, 50, 4);
-    let mean = table.target.iter().sum::<f64>() / 50.0;
+    let table = Table::new(2, 400, 4);
+    let mean = table.target.iter().sum::<f64>() / 400.0;
     let correlation =
         |j: usize| table.x.iter().zip(&table.target).map(|(row, target)| row[j] * (target - mean)).sum::<f64>().abs();
-    assert!(is_close(
-        bounds("lasso", &table, &tight("")).parameters["lambda"].max.unwrap(),
-        (0..4).map(correlation).fold(0.0, f64::max),
-        1e-4
-    ));
+    let found = bounds("lasso", &table, &Settings::default()).parameters["lambda"];
+    assert!(
+        found.min.is_none() && is_close(found.max.unwrap(), (0..4).map(correlation).fold(0.0, f64::max), 1e-4),
+        "{found:?}"
+    );
 }
 
 #[test]
@@ -224,6 +224,8 @@ fn every_point_of_a_path_is_the_solve_at_its_value() {
         ("nu_svm", None),
         ("lasso", Some("lambda")),
         ("logistic", None),
+        ("svr", None),
+        ("svr", Some("epsilon")),
         ("quantile", Some("tau")),
     ] {
         let model = Model::load(name).unwrap();

@@ -165,8 +165,13 @@ impl Builder<'_> {
         for square in Squares::any_sign(&objective.filter(|term| !term.is_affine())) {
             let helper = self.columns.helper(&square.base, square.summed.clone());
             for (weight, row, (i, j)) in self.square_rows(&square, &Shape::default())(&mut self.columns, (0, 0)) {
-                let column = self.as_column(row, self.columns.place(helper, i, j));
-                self.p.extend(column.map(|(factor, column)| (column, column, 2.0 * weight * factor * factor)));
+                let place = self.columns.place(helper, i, j);
+                // The dual of a loss that costs nothing divides by zero, which leaves its multiplier no room at all.
+                if weight == f64::INFINITY {
+                    self.zero.push((place, row));
+                } else if let Some((factor, column)) = self.as_column(row, place) {
+                    self.p.push((column, column, 2.0 * weight * factor * factor));
+                }
             }
         }
     }

@@ -22,7 +22,7 @@ use svmfp_lang::{Problem, Symbol};
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     /// It would not fit.
-    #[error("the conic form of {rows} rows needs about {:.1} GB, and the memory budget is {:.1} GB", *needed / 1e9, *budget as f64 / 1e9)]
+    #[error("the conic form of {rows} rows needs about {:.0} MB, and the memory budget is {} MB", (*needed / 1048576.0).ceil(), *budget >> 20)]
     #[allow(missing_docs)]
     TooLarge { rows: usize, needed: f64, budget: usize },
     /// A coefficient is infinite or undefined.

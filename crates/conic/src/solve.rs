@@ -142,7 +142,8 @@ impl StandardForm {
             residual[j] += value * z[i];
             sizes[j] += (value * z[i]).abs();
         }
-        let bound = self.constant - dot(&px, x) / 2.0 - dot(&self.b, z) + dot(&residual, x).min(0.0);
+        let slippage: f64 = residual.iter().zip(x).map(|(error, x)| (error * x).abs()).sum();
+        let bound = self.constant - dot(&px, x) / 2.0 - dot(&self.b, z) - slippage;
         (bound, largest(&residual) / largest(&sizes).max(largest(&px)).max(f64::MIN_POSITIVE))
     }
 
@@ -171,6 +172,9 @@ impl StandardForm {
             *scale = (scale.0.max(solution.s[at]), scale.1.max(solution.z[at]));
         }
         let overall = (largest(&solution.s), largest(&solution.z));
+        for (at, row) in rows.outer_iterator().enumerate().take(first).filter(|(_, row)| row.nnz() == 1) {
+            snapped.x[row.indices()[0]] = self.b[at] / row.data()[0];
+        }
         for at in first..first + count {
             let scale = scales[self.rows[at].symbol];
             let (slack, price) =

@@ -9,7 +9,7 @@ use crate::tidy::{degree, solve_for};
 use crate::{Form, Normalized, Pass, Step, Unavailable};
 use num_traits::One;
 use svmfp_lang::names::Namer;
-use svmfp_lang::{Expr, Name, Range, Rational, Sense, atoms};
+use svmfp_lang::{Constraint, Expr, Name, Range, Rational, Relation, Sense, atoms};
 
 /// The form, with the parameter that it gives up and the name of θ.
 ///
@@ -52,11 +52,12 @@ pub fn derive(normalized: &Normalized, form: Form, namer: Namer) -> Result<(Pass
     } else {
         atoms::NEGATIVE_POWER.of([&all.t, &(Rational::one() - &degree).into()]) * 2
     };
-    let body = all.of(&excess, &Expr::one()) - level;
-    let row = Row::new(name, body.clone(), body.is_affine());
+    let scaled = all.of(&excess, &Expr::one());
+    let row = Row::new(name, &scaled - &level, scaled.is_affine() && level.is_affine());
+    let shown = Constraint::new("#", scaled, if row.equal { Relation::Equal } else { Relation::AtLeast }, level);
     all.program.cost = all.of_homogeneous(&split.penalty) * weight;
     let text = "Every multiplier is multiplied by a new variable {}, chosen to fix the denominator. The penalty has degree {}.";
-    all.program.steps.push(Step::new("Transformation", text, [&all.t, &degree.into()]).yielding([row.shown()]));
+    all.program.steps.push(Step::new("Transformation", text, [&all.t, &degree.into()]).yielding([shown]));
     let step = Step::new("Balance", "The multiplier {} of that constraint gives the way back.", [&multiplier]);
     all.program.steps.push(step.equating(&(&old.symbol()).into(), &recovered));
     all.program.rows.insert(0, row);

@@ -139,14 +139,21 @@ impl Scaled {
         }
         program.steps.extend((!step.yields.is_empty() || !scale.is_one()).then_some(step));
         if let Ok((split, _)) = &split {
-            program.steps.push(Step::new(
-                "Split",
-                "The objective is {} less {} times the penalty {}.",
-                [&split.gain, &split.price, &split.penalty],
-            ));
+            let mut namer = program.namer.clone();
+            let mut named = |name| Expr::from(&Symbol::positive(namer.fresh(&[name])));
+            program.steps.push(
+                Step::new("Split", "The objective is a gain less {} times a penalty.", [&split.price])
+                    .equating(&named("N"), &split.gain)
+                    .equating(&named("P"), &split.penalty),
+            );
         }
         let pass = program.finish(Sense::Maximize);
-        let share = find_share.then(|| share(&pass.problem)).flatten();
+        // Beside a parameter that ν can replace, a share of n is the form's ν only if the model itself calls it so.
+        let is_traded = split.as_ref().is_ok_and(|(split, _)| split.parameter.is_some() && split.total().is_some());
+        let share = find_share
+            .then(|| share(&pass.problem))
+            .flatten()
+            .filter(|own| !is_traded || svmfp_lang::names::same(&own.1.name, "nu"));
         Normalized { pass, split: split.map(|split| split.0), share, scaled: self.factors.clone() }
     }
 }

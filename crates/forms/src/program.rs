@@ -36,7 +36,7 @@ impl Row {
         ];
         let left = sides.into_iter().find(|side| !side.is_zero()).unwrap_or_else(|| self.body.clone());
         let mut scale = left.content().keep(Factor::is_positive);
-        if self.equal && left.terms().len() > 1 && ((&left - &self.body) / &scale).leads_with_minus() {
+        if self.equal && (&left / &scale).as_symbol().is_none() && ((&left - &self.body) / &scale).leads_with_minus() {
             scale = -scale;
         }
         let sign = if scale.leads_with_minus() { -1 } else { 1 };

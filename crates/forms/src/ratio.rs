@@ -34,7 +34,8 @@ impl Ratio {
     pub fn of(problem: &Problem) -> Option<Ratio> {
         let (top, bottom) = problem.ratio()?;
         let bend = problem.ranges().bend(&bottom).filter(|_| !bottom.is_affine());
-        Some(Ratio { problem: problem.clone(), top: top * problem.sense.sign(), bottom, bend })
+        let scale = crate::tidy::positive_content(&bottom);
+        Some(Ratio { problem: problem.clone(), top: top * problem.sense.sign() / &scale, bottom: bottom / scale, bend })
     }
 
     /// The same ratio with both signs changed, for a denominator that is negative throughout.
@@ -65,7 +66,7 @@ impl Ratio {
         if self.rule() == RatioRule::FixNumerator { -1.0 / transformed } else { transformed }
     }
 
-    /// The convex equivalent in u = t·x and t.
+    /// The convex equivalent in u = t·x and t, which is the first variable after the model's own.
     pub fn transformed(&self) -> Pass {
         let mut all = Perspective::new(Program::of(&self.problem), |_, _| {});
         let (top, bottom) = (all.of(&self.top, &Expr::one()), all.of(&self.bottom, &Expr::one()));

@@ -213,9 +213,10 @@ impl Sheet<'_> {
         format!("{}\n\n{}{}", self.title(), self.text_steps(steps), lines.collect::<String>())
     }
 
-    /// The sentence of a step and the formulas under it.
-    fn step(&self, step: &Step, notation: Notation) -> (String, Vec<String>) {
-        let printer = self.printer(notation).with_matrices(step.rule != "Lagrangian" && step.rule != "Conjugate");
+    /// The sentence of a step and the formulas under it, which define any matrix that `known` has not printed yet.
+    fn step(&self, step: &Step, notation: Notation, known: &Printer) -> (String, Vec<String>) {
+        let (printer, defined) =
+            (known.with_matrices(step.rule != "Lagrangian" && step.rule != "Conjugate"), known.legend());
         let inline =
             step.about.iter().map(|expr| notation.pick(printer.expr(expr), format!("${}$", printer.expr(expr))));
         let sentence = step
@@ -227,12 +228,16 @@ impl Sheet<'_> {
         let (chained, bounds): (Vec<_>, Vec<_>) =
             step.yields.iter().cloned().partition(|own| own.relation == svmfp_lang::Relation::Equal);
         let equations = chained.iter().flat_map(|own| printer.constraints(std::slice::from_ref(own)));
-        (sentence, equations.chain(printer.constraints(&bounds)).collect())
+        let mut formulas: Vec<_> = equations.chain(printer.constraints(&bounds)).collect();
+        let new = known.legend().into_iter().filter(|line| !defined.contains(line));
+        formulas.extend(new.map(|line| notation.pick("with ", "\\text{with } ").to_string() + &line));
+        (sentence, formulas)
     }
 
     fn text_steps(&self, steps: &[Step]) -> String {
+        let printer = self.printer(Notation::Text);
         let one = |(at, step): (usize, &Step)| {
-            let (sentence, formulas) = self.step(step, Notation::Text);
+            let (sentence, formulas) = self.step(step, Notation::Text, &printer);
             format!(
                 "{}. {}. {sentence}\n{}\n",
                 at + 1,
@@ -248,15 +253,19 @@ impl Sheet<'_> {
         let blocks = self.blocks(Notation::Latex, |words| format!("\\text{{{words}}}"));
         let label = |at: usize, label: &str| if at == 0 { format!("\\text{{{label}}} \\quad ") } else { String::new() };
         let lines = blocks.iter().flat_map(|(own, lines)| {
-            lines.iter().enumerate().map(move |(at, line)| format!("  {}& {line}", label(at, own)))
+            lines
+                .iter()
+                .enumerate()
+                .map(move |(at, line)| format!("  {}& {}", label(at, own), print::break_latex(line)))
         });
         lines.collect::<Vec<_>>().join(" \\\\\n")
     }
 
     fn latex(&self, steps: &[Step]) -> String {
+        let printer = self.printer(Notation::Latex);
         let display = |body: String| format!("\\[\n\\begin{{aligned}}\n{body}\n\\end{{aligned}}\n\\]\n");
         let one = |step: &Step| {
-            let (sentence, formulas) = self.step(step, Notation::Latex);
+            let (sentence, formulas) = self.step(step, Notation::Latex, &printer);
             let lines: Vec<_> = formulas.iter().map(|line| format!("  & {}", print::break_latex(line))).collect();
             format!(
                 "\\item \\emph{{{}.}} {sentence}\n{}",
@@ -278,8 +287,9 @@ impl Sheet<'_> {
                     .map(|step| json!({ "target": step.target.name, "value": print::expression_json(&step.value) })),
             )
         };
+        let printer = self.printer(Notation::Text);
         let step = |step: &Step| {
-            let (text, formulas) = self.step(step, Notation::Text);
+            let (text, formulas) = self.step(step, Notation::Text, &printer);
             json!({ "rule": step.rule, "text": text, "formulas": formulas })
         };
         json!({

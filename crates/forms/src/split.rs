@@ -79,7 +79,16 @@ impl Split {
 
     /// The linear term that the parameter balances.
     pub(crate) fn total(&self) -> Option<Total> {
-        Total::of(&self.gain, false).or_else(|| Total::of(&self.penalty, true))
+        let total = Total::of(&self.gain, false).or_else(|| Total::of(&self.penalty, true))?;
+        // A constant in an expansion must belong to a multiplier outside s, as β does in α + β − 1. Otherwise s is not
+        // zero where the penalty is, and no share of n.
+        let is_shifted = |factor: &Factor| match factor {
+            Factor::Call(call) if call.args[0].shape().vector.is_some() && !call.args[0].constant().is_zero() => {
+                factor.is_variable() && call.args[0].variables().is_subset(&total.linear.variables())
+            }
+            _ => false,
+        };
+        (!self.penalty.any(is_shifted)).then_some(total)
     }
 
     /// The parameter, and its value when the price is `price`.

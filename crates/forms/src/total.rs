@@ -26,7 +26,7 @@ pub fn derive(normalized: &Normalized, form: Form, namer: Namer) -> Result<Fixed
     let split = normalized.split.as_ref().map_err(Clone::clone)?;
     let total = split.total().ok_or_else(|| {
         Unavailable(format!(
-            "it fixes a linear term, and neither `{}` nor `{}` is one, or a power of one",
+            "it needs the parameter to weigh a plain sum of multipliers, as a hinge gives, and this dual has `{}` against `{}`",
             split.gain, split.penalty
         ))
     })?;

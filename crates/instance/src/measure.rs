@@ -26,7 +26,8 @@ impl Gauge {
     /// Prepares a problem.
     pub fn new(problem: &Problem) -> Gauge {
         let mut constraints = problem.constraints.clone();
-        problem.expressions().for_each(|expr| domains(expr, &Expr::one(), &mut constraints));
+        domains(&problem.objective, &Expr::one(), &mut constraints);
+        problem.constraints.iter().for_each(|own| domains(&own.body(problem.sense), &own.mask, &mut constraints));
         let check = |constraint: Constraint| {
             let body = constraint.body(problem.sense);
             let masked = &body * &constraint.mask;

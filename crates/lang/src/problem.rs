@@ -296,7 +296,11 @@ impl Problem {
     /// The feature spaces whose coordinates are used, which therefore need the linear kernel.
     pub fn coordinate_spaces(&self) -> BTreeSet<Name> {
         let mut spaces = BTreeSet::new();
-        for expr in self.expressions().chain(self.prediction.iter().map(|own| &own.value)) {
+        for expr in self
+            .expressions()
+            .chain(self.prediction.iter().map(|own| &own.value))
+            .chain(self.definitions.iter().map(|own| &own.1))
+        {
             expr.walk(&mut |factor| match factor {
                 Factor::Call(call) if *call.atom == atoms::NORM_INF => {
                     spaces.extend(call.args[0].shape().space().cloned())

@@ -111,7 +111,12 @@ pub struct Family {
 impl Family {
     pub fn new(plan: &Arc<Plan>, context: &Context, parameters: &Values, tolerance: f64) -> Result<Family, Failure> {
         let reason = || {
-            Failure::Refused(plan.compiler.form(svmfp_forms::Form::Nu).err().map(|reason| reason.0).unwrap_or_default())
+            Failure::Refused(
+                plan.compiler
+                    .form(svmfp_forms::Form::Nu)
+                    .err()
+                    .map_or("its ν is not a sum over the rows, so it has no computed range".into(), |reason| reason.0),
+            )
         };
         let route = plan.family().ok_or_else(reason)?.clone();
         let (weight, effort) = (Symbol::positive("#cost"), 1000 * context.instance.rows as u64 + 2_000_000);
@@ -191,10 +196,10 @@ impl Family {
             match engines[0].solve(values, tolerance, steps) {
                 Err(Failure::Refused(_)) if engines.len() > 1 => drop(engines.remove(0)),
                 rest => {
-                    return Ok((
-                        rest.clone().and_then(|_| engines[0].point(Reading::Plain).ok_or(Failure::Stopped))?.values,
-                        rest?,
-                    ));
+                    let (rest, point) = (rest?, engines[0].point(Reading::Plain).ok_or(Failure::Stopped)?);
+                    // Clarabel may end far out on a ray without calling the problem unbounded.
+                    let is_lost = engines[0].solver() == Solver::Clarabel && point.optimality > 1e-4;
+                    return if is_lost { Err(Failure::Unbounded(Vec::new())) } else { Ok((point.values, rest)) };
                 }
             }
         }
@@ -242,7 +247,7 @@ impl Family {
             let body = constraint.body(problem.sense) * &constraint.mask;
             let [first, second] = [near, far].map(|stage| instance.with(&stage.values).numbers(&body));
             let end = first.zip(&second, |a, b| (far.weight * b - near.weight * a) / (far.weight - near.weight));
-            let size = first.largest();
+            let size = if body.constant().is_zero() { first.largest() } else { first.largest().min(end.largest()) };
             stays &= end.values().iter().all(|end| *end >= -1e-3 * size);
             weight = first
                 .zip(&end, |a, end| if end > 1e-3 * size { near.weight * (end - a) / end } else { 0.0 })
@@ -255,7 +260,8 @@ impl Family {
 
     fn limit(&mut self) -> Result<Limit, Failure> {
         if self.limit.is_none() {
-            self.limit = Some(self.separable_limit().map_or_else(|| self.climb(), Ok)?);
+            self.limit =
+                Some(self.separable_limit().or_else(|| self.unbounded_limit()).map_or_else(|| self.climb(), Ok)?);
         }
         self.limit.clone().ok_or(Failure::Stopped)
     }
@@ -271,6 +277,22 @@ impl Family {
             .ok()?;
         limit.stage.values.assign(&self.context.instance, &correction.target, &correction.value);
         (limit.is_reached && limit.loss == 0.0).then_some(limit)
+    }
+
+    /// Where the loss can be zero, the far end is the solution without the bounds, scaled until it meets one. Clarabel
+    /// has no warm start, so for it this one problem replaces the climb.
+    fn unbounded_limit(&mut self) -> Option<Limit> {
+        let mut released = self.route.derived.released(&self.weight).filter(|_| self.route.readings.boxed.is_err())?;
+        released.constraints.retain(|own| own.body(released.sense).constant().is_zero());
+        let bounded = std::mem::replace(
+            &mut self.engines,
+            Engine::all(&Readings::new(released), Solver::Clarabel, &self.context),
+        );
+        let stages = [1.0, STRIDE].map(|weight| self.stage(weight, self.tolerance).ok().map(|stage| stage.0));
+        self.engines = bounded;
+        let [near, far] = [stages[0].as_ref()?, stages[1].as_ref()?];
+        let weight = Some(self.departure(near, far).0).filter(|weight| weight.is_normal())?;
+        Some(Limit { stage: self.first_flat(weight, far.length()).ok()?, loss: 0.0, is_reached: true })
     }
 
     /// Raises the weight until ‖W‖ stops growing: roughly while it still grows fast, then exactly.

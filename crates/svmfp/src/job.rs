@@ -86,7 +86,9 @@ impl Job {
         job.parameters =
             job.settable().iter().filter_map(|own| Some((own.name.clone(), own.default_value()?))).collect();
         for (name, text) in settings.set.iter().filter(|(name, _)| !name.contains('.')) {
-            job.set(name, number(name, text)?)?;
+            // A name that does not exist is the likelier mistake, so it is reported before a value that is no number.
+            let is_known = job.plan.route.derived.problem.parameter(name).is_some();
+            job.set(name, if is_known { number(name, text)? } else { f64::NAN })?;
         }
         for input in model.problem().inputs.iter().filter(|input| input.kind == InputKind::Features) {
             job.kernels.insert(input.name.clone(), job.kernel(&input.name, input.kernel.as_ref())?);
@@ -136,7 +138,14 @@ impl Job {
             };
             refuse!("the {} form of {} has no parameter `{name}`{advice}", derived.form.name(), self.model.name());
         };
-        if !parameter.range.contains(value) {
+        let model = self.model.problem();
+        let mut uses = model
+            .expressions()
+            .chain(model.definitions.iter().map(|own| &own.1))
+            .chain(model.prediction.iter().map(|own| &own.value));
+        if model.parameters.contains(parameter) && !uses.any(|expr| expr.mentions(&parameter.name)) {
+            refuse!("`{name}` is not used: {} declares it, but no expression has it", self.model.name());
+        } else if !parameter.range.contains(value) {
             refuse!("`{}` must be in {}, not {value}", parameter.name, parameter.range);
         }
         self.parameters.insert(parameter.name.clone(), value);

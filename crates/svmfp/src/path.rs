@@ -1,7 +1,7 @@
 //! Solutions across a parameter's range, each started from its neighbour.
 
 use crate::error::refuse;
-use crate::{Error, Form, Report, Result, Settings, Training};
+use crate::{Error, Extent, Form, Report, Result, Settings, Training};
 use serde::Serialize;
 use svmfp_lang::names;
 
@@ -25,6 +25,8 @@ pub struct PathPoint {
 pub struct Path {
     /// The parameter that varies.
     pub over: String,
+    /// Whether the values span a computed range, and not just the surroundings of the default.
+    pub computed: bool,
     /// The solves, in rising order of its value.
     pub points: Vec<PathPoint>,
 }
@@ -48,10 +50,14 @@ impl Training {
         let Some(name) = over.or(own).or(model.problem().parameters.first().map(|own| &*own.name)) else {
             refuse!("{} has no parameter to vary", model.name());
         };
-        let is_traded = trade.flatten().is_some_and(|(old, _)| names::same(&old, name));
+        let is_default = trade.flatten().is_some_and(|(old, _)| names::same(&old, name));
+        let is_traded = is_default || model.derive(Form::Nu, Some(name)).is_ok();
         let is_share = model.problem().parameter(name).is_none();
-        let mut settings =
-            Settings { form: job.settings().form.or(is_traded.then_some(Form::Normalized)), ..job.settings().clone() };
+        let mut settings = Settings {
+            over: (is_traded && !is_default).then(|| name.into()),
+            form: job.settings().form.or(is_traded.then_some(Form::Normalized)),
+            ..job.settings().clone()
+        };
         if settings.set.iter().any(|own| names::same(&own.0, name)) {
             refuse!("`{name}` varies along the path, so its setting is not used");
         }
@@ -63,9 +69,7 @@ impl Training {
 
     /// The first and last value, and whether values between them rise by a factor. They span the parameter's computed
     /// range, without the lower end of ν's, which is the hard margin; for a parameter that has none, two decades each side of its value.
-    fn ends(&mut self, name: &str, steps: usize) -> Result<(f64, f64, bool)> {
-        let bounds =
-            self.job.plan.family().is_some().then(|| self.rough_bounds(EFFORT)).transpose()?.unwrap_or_default();
+    fn ends(&self, name: &str, extent: Extent, steps: usize) -> (f64, f64, bool) {
         let declared = self
             .job
             .plan
@@ -76,8 +80,7 @@ impl Training {
             .map(|own| own.range.closure())
             .unwrap_or(svmfp_lang::Interval::NONNEGATIVE);
         let value = self.job.parameters.get(name).copied().filter(|value| *value > 0.0).unwrap_or(1.0);
-        let extent = bounds.parameters.get(name).copied().unwrap_or_default();
-        Ok(match (extent.min, extent.max) {
+        match (extent.min, extent.max) {
             (Some(min), Some(max)) if extent.zero.is_some() || min <= 0.0 => {
                 (min + (max - min) / steps as f64, max, false)
             }
@@ -88,11 +91,11 @@ impl Training {
             ),
             (None, None) => ((value / 100.0).max(declared.low * 1.01), (value * 100.0).min(declared.high), true),
             (min, max) => (
-                min.or(max.map(|max| max / 1e4)).unwrap_or(value),
-                max.or(min.map(|min| min * 1e4)).unwrap_or(value),
+                min.or(max.map(|max| max / 1e3)).unwrap_or(value),
+                max.or(min.map(|min| min * 1e3)).unwrap_or(value),
                 true,
             ),
-        })
+        }
     }
 
     /// Solves at `steps` values across the range of a parameter: by default ν, or else the model's first parameter.
@@ -101,7 +104,16 @@ impl Training {
             refuse!("a path takes from 2 to 10000 steps, not {steps}");
         }
         let (mut training, over) = self.sweeping(over)?;
-        let (low, high, geometric) = training.ends(&over, steps)?;
+        let bounds = training
+            .job
+            .plan
+            .family()
+            .is_some()
+            .then(|| training.rough_bounds(EFFORT))
+            .transpose()?
+            .unwrap_or_default();
+        let extent = bounds.parameters.get(&over).copied().unwrap_or_default();
+        let (low, high, geometric) = training.ends(&over, extent, steps);
         let place = |k: usize| k as f64 / (steps - 1) as f64;
         let value = |k: usize| {
             if k + 1 == steps {
@@ -126,6 +138,6 @@ impl Training {
             });
         }
         points.sort_by(|a, b| a.value.total_cmp(&b.value));
-        Ok(Path { over, points })
+        Ok(Path { over, computed: extent.min.or(extent.max).is_some(), points })
     }
 }

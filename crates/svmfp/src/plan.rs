@@ -152,7 +152,12 @@ fn fragile_constants(problem: &Problem) -> Vec<Expr> {
                 .any(|(factor, power)| !factor.is_positive() && !Expr::from(power.clone()).is_one());
             let is_fragile = divides
                 || constant.any(|factor| matches!(factor, Factor::Call(_) | Factor::Sum(..)) && !factor.is_count());
-            found.extend((is_fragile && constant.shape().vector.is_none()).then(|| mask * &constant));
+            found.extend(
+                (is_fragile
+                    && constant.shape().vector.is_none()
+                    && part.as_call().is_none_or(|call| *call.atom != atoms::SQUARE))
+                .then(|| mask * &constant),
+            );
             let mask = mask * constant.unmasked().0;
             part.terms()
                 .flat_map(|term| term.0.keys())
@@ -295,6 +300,9 @@ impl Plan {
 
     /// The ν-form, along which ranges are computed.
     pub fn family(&self) -> Option<&Arc<Route>> {
-        self.family.get_or_init(|| self.compiler.form(Form::Nu).ok().map(Route::new)).as_ref()
+        let counts_rows = |derived: &Derived| {
+            derived.total().is_some_and(|total| total.left.variables().iter().any(|own| !own.shape.is_scalar()))
+        };
+        self.family.get_or_init(|| self.compiler.form(Form::Nu).ok().filter(counts_rows).map(Route::new)).as_ref()
     }
 }

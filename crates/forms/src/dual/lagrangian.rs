@@ -84,7 +84,7 @@ impl Gathering<'_> {
     }
 
     fn constraints(&mut self, primal: &Program) {
-        let mut whole = primal.cost.clone();
+        let mut whole = atoms::BRACKET.of([&primal.cost]);
         self.add(&primal.cost, &Expr::one(), &Shape::default());
         // Declared bounds come first in a model but matter least, so they are taken last.
         let (bounds, others): (Vec<_>, Vec<_>) = primal.rows.iter().partition(|row| row.body.as_symbol().is_some());
@@ -99,7 +99,7 @@ impl Gathering<'_> {
             let weight = -&multiplier * &row.mask;
             self.add(&row.body, &weight, shape);
             let shown = if shape.vector.is_some() { row.body.clone() } else { atoms::BRACKET.of([&row.body]) };
-            whole = whole + weight.pair(&shown).reduce(shape, &Shape::default());
+            whole = whole - atoms::BRACKET.of([&(-&weight).pair(&shown).reduce(shape, &Shape::default())]);
             let program = &mut self.dual.program;
             program.rows.extend((!row.equal).then(|| Row::new(program.namer.hidden(), multiplier, false)));
         }

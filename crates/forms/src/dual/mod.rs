@@ -7,10 +7,10 @@ mod reshape;
 mod simplify;
 
 use crate::program::Program;
-use crate::{Pass, Unavailable};
+use crate::{Pass, Step, Unavailable};
 use std::collections::BTreeMap;
 use svmfp_lang::names::Namer;
-use svmfp_lang::{Expr, Name, Problem};
+use svmfp_lang::{Expr, Name, Problem, Sense, Symbol};
 
 /// Where a dual variable comes from.
 #[derive(Clone, Debug)]
@@ -57,5 +57,17 @@ pub fn derive(model: &Problem) -> Result<Pass, Unavailable> {
     if !names.is_empty() {
         dual = simplified(&names)?;
     }
-    Ok(dual.program.finish(model.sense.opposite()))
+    let mut pass = dual.program.finish(model.sense.opposite());
+    let name = Expr::from(&Symbol::positive(namer.fresh(&["D", "G"])));
+    let text = if pass.problem.sense == Sense::Maximize {
+        "What is left is to maximise {} under these constraints."
+    } else {
+        "What is left is to minimise {} under these constraints."
+    };
+    pass.steps.push(
+        Step::new("Dual", text, [&name])
+            .equating(&name, &pass.problem.objective)
+            .yielding(pass.problem.constraints.clone()),
+    );
+    Ok(pass)
 }

@@ -28,7 +28,7 @@ impl Dual {
                     .filter(|row| row.equal && row.multiplier.shape.is_scalar() && row.mask.is_one());
                 let (row, ratio) =
                     equalities.find_map(|row| Some((row, varying(&call.args[1]).multiple_of(&varying(&row.body))?)))?;
-                (&call.args[1] - &ratio * &row.body).is_invertible().then_some((call, coefficient, row.clone(), ratio))
+                (&call.args[1] - &ratio * &row.body).is_positive().then_some((call, coefficient, row.clone(), ratio))
             })?;
         let (top, fixed) = (&coefficient * &call.args[0], &call.args[1] - &ratio * &row.body);
         program.cost = &program.cost - coefficient * Expr::from(Factor::Call(call.clone())) + &top / &fixed;

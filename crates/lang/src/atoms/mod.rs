@@ -119,7 +119,7 @@ const CONVEX: Atom = Atom {
 
 const CONCAVE: Atom = Atom { curvature: Some(Curvature::Concave), ..CONVEX };
 
-/// Keeps an expression from being multiplied out, for a formula that is only shown.
+/// Keeps an expression from being multiplied out: a constant cost, or part of a formula that is only shown.
 pub static BRACKET: Atom = Atom { name: "bracket", curvature: None, range: |args| args[0], ..CONVEX };
 
 fn degree_one(_: &[Expr]) -> Option<Rational> {

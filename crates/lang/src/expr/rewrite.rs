@@ -63,7 +63,10 @@ impl Expr {
     /// Whether a name occurs in it.
     pub fn mentions(&self, name: &str) -> bool {
         self.any(|factor| match factor {
-            Factor::Symbol(Symbol { name: own, .. }) | Factor::Point(own) | Factor::Entry(own) => **own == *name,
+            Factor::Symbol(Symbol { name: own, .. })
+            | Factor::Point(own)
+            | Factor::Entry(own)
+            | Factor::Sum(Axis::Coordinate(own), _) => **own == *name,
             _ => false,
         })
     }
@@ -118,6 +121,17 @@ impl Expr {
         self.rewrite(&mut |factor| match factor {
             Factor::Call(call) => Some(call.atom.labelled(call.args.iter().map(Expr::unlabelled).collect(), None)),
             _ => None,
+        })
+    }
+
+    /// The same expression with plain powers and quotients, which have a value outside the atoms' convex domains.
+    pub fn algebraic(&self) -> Expr {
+        self.rewrite(&mut |factor| {
+            let Factor::Call(call) = factor else { return None };
+            let is_power = [&atoms::CONVEX_POWER, &atoms::CONCAVE_POWER, &atoms::NEGATIVE_POWER].contains(&call.atom);
+            let atom =
+                if is_power { &atoms::CONSTANT_POWER } else { (*call.atom == atoms::OVER).then_some(&atoms::RATIO)? };
+            Some(atom.labelled(call.args.iter().map(Expr::algebraic).collect(), None))
         })
     }
 

@@ -69,6 +69,15 @@ fn remedy(expr: &Expr) -> Option<&'static str> {
         _ if is(&atoms::RATIO) => {
             "a ratio of unknowns must be the whole objective, or `sqnorm(v) / t`; in a constraint, multiply by the denominator"
         }
+        _ if is(&atoms::SQUARE)
+            && expr
+                .factored()
+                .1
+                .as_call()
+                .is_some_and(|call| call.args[0].as_symbol().is_some_and(|own| own.shape.vector.is_none())) =>
+        {
+            "if only the square is used, make the square itself the variable, as `svdd` does with `R2`"
+        }
         _ if is(&atoms::MIN) && calls(expr, &atoms::POS) => {
             "a capped loss is not convex; `huber(e, m)` is the nearest one that is"
         }

@@ -107,7 +107,14 @@ impl Lowerer<'_> {
             return Err(Diagnostic::new(&node.span, format!("`{function}` takes a vector, and this is a number"))
                 .help("for numbers, write `a * b`, `e^2`, `abs(e)` or `sqrt(sum(i, e[i]^2))`"));
         }
-        Ok((value, space))
+        match &value.coordinate {
+            Some(index) => Err(Diagnostic::new(
+                &index.span,
+                format!("the coordinate index `{}` is free inside `{function}`", index.text),
+            )
+            .help("take the inner product first, as in `sum(i, x[i][j] * dot(w, x[i]))`")),
+            None => Ok((value, space)),
+        }
     }
 
     fn built_in(&self, name: &Word, args: &[Node], span: &Span) -> Checked<Value> {
@@ -136,10 +143,6 @@ impl Lowerer<'_> {
             (_, None) => Expr::zero(),
             ("sqnorm", _) => atoms::square(&first.expr),
             ("norm", _) => atoms::norm(&atoms::square(&first.expr)),
-            _ if first.coordinate.is_some() => {
-                return Err(Diagnostic::new(span, "a coordinate index is free inside a norm over the coordinates")
-                    .help("close it with `sum`"));
-            }
             ("norm1", Some(space)) => atoms::ABS.of([&first.expr.coordinate()]).sum(&Axis::Coordinate(space)),
             _ => atoms::NORM_INF.of([&first.expr]),
         };
@@ -160,6 +163,13 @@ impl Lowerer<'_> {
             Some(0.5) if Squares::of(e).is_some() => atoms::norm(e),
             Some(even) if even > 2.0 && even % 2.0 == 0.0 && ranges.of(e).low < 0.0 => {
                 atoms::CONVEX_POWER.of([&atoms::square(e), &(p / 2)])
+            }
+            _ if range.low >= 1.0 && p.as_symbol().is_some() && ranges.of(e).low < 0.0 => {
+                return Err(Diagnostic::new(
+                    &base.span,
+                    "under a parameter as the exponent this would be confined to zero and above",
+                )
+                .help("write `abs(e)^p` or `pos(e)^p`, or declare the variable `>= 0`"));
             }
             _ if range.low >= 1.0 && p.shape().is_scalar() => atoms::CONVEX_POWER.of([e, p]),
             _ if range.high <= 0.0 && p.shape().is_scalar() => atoms::NEGATIVE_POWER.of([e, p]),

@@ -21,8 +21,10 @@ impl<'a> Lowerer<'a> {
                 return Err(Diagnostic::new(&second.span, "a constraint has at most one free index")
                     .help("add over the other one with `sum`"));
             }
-            if whole.expr.shape().vector.is_some() && (relation.0 != Comparison::Equal || whole.sample.is_some()) {
-                return Err(Diagnostic::new(&span, "vectors can only be equated, once and not for each sample")
+            if whole.expr.shape().vector.is_some()
+                && (relation.0 != Comparison::Equal || whole.indices().next().is_some())
+            {
+                return Err(Diagnostic::new(&span, "vectors can only be equated, and with no free index")
                     .help("compare a norm, `norm(w) <= 1`, or the coordinates, `w[j] >= 0`"));
             }
             if let Some(index) =

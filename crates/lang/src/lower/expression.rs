@@ -212,7 +212,7 @@ impl Lowerer<'_> {
     fn total(&self, index: &Word, conditions: &[Test], body: &Node) -> Checked<Value> {
         self.check_index(index)?;
         let (mask, body) = (self.conditions(conditions)?, self.value(body)?);
-        let mut value = mask.with(&body, &mask.expr * &body.expr)?;
+        let mut value = mask.with(&body, &mask.expr * with_whole_costs(&body.expr))?;
         let is_summed = |own: &mut Word| own.text == index.text;
         let expr = match (value.coordinate.take_if(is_summed), value.expr.shape().coordinate.clone()) {
             (Some(_), Some(space)) => value.expr.sum(&Axis::Coordinate(space)),
@@ -235,6 +235,19 @@ impl Lowerer<'_> {
         };
         Ok(Value { expr, ..value })
     }
+}
+
+/// Keeps a cost such as 1 − g[i] whole in front of a curved term. Multiplied out, a sum over it would fall into
+/// parts of which some are subtracted, and so would not look convex.
+fn with_whole_costs(expr: &Expr) -> Expr {
+    let term = |(part, cost): (Expr, Expr)| match cost.factored() {
+        (content, rest) if rest.terms().len() > 1 && !rest.shape().is_scalar() && !part.is_affine() => {
+            let sign = if content.leads_with_minus() { -1 } else { 1 };
+            content * sign * atoms::BRACKET.of([&(rest * sign)]) * part
+        }
+        _ => cost * part,
+    };
+    expr.parts().into_iter().map(term).sum()
 }
 
 /// `e * e` or `dot(v, v)` as a square, also when constants scale the two.

@@ -247,7 +247,7 @@ impl<'a> Lowerer<'a> {
         }
         self.declare(&label.name, Some(value.expr.clone()), label.index.is_some())?;
         self.scope.entry(label.name.text.clone()).and_modify(|binding| binding.body = Some(body));
-        self.problem.definitions.push((label.name.text.clone(), value.expr));
+        self.problem.definitions.push((label.name.text.clone(), value.expr.algebraic()));
         Ok(())
     }
 
@@ -263,13 +263,13 @@ impl<'a> Lowerer<'a> {
                 format!("`{}` exists only for the training rows", variable.name),
                 "predict from vectors, scalars and sums",
             );
-        } else if value.coordinate.is_some() || value.sample.is_none() {
+        } else if value.coordinate.is_some() || !value.expr.shape().sample {
             return error(
                 "a prediction is one number for each sample".into(),
                 "leave the sample index free, as in `predict sign(f[i])`",
             );
         }
-        match self.problem.prediction.replace(Prediction { value: value.expr, classifies }) {
+        match self.problem.prediction.replace(Prediction { value: value.expr.algebraic(), classifies }) {
             Some(_) => error("a second `predict` line".into(), "keep one; the `let` values can be predicted by name"),
             None => Ok(()),
         }

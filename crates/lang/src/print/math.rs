@@ -116,7 +116,9 @@ impl Printer {
         let define = |(space, labels): &(usize, Option<Name>)| {
             let entry = self.notation.pick(format!("[{i},{k}]"), format!("_{{{i}{k}}}"));
             let signs = labels.as_ref().map(|labels| pair(labels, " ") + " ").unwrap_or_default();
-            let kernel = self.notation.pick("K".into(), self.matrix(*space, &None).to_lowercase());
+            let kernel = self
+                .notation
+                .pick("K".into(), self.matrix(*space, &None).replacen(char::is_alphabetic, "\\mathcal{K}", 1));
             format!("{}{entry} = {signs}{kernel}({})", self.matrix(*space, labels), pair(&self.spaces[*space], ", "))
         };
         self.used.borrow().iter().map(define).collect()

@@ -84,20 +84,37 @@ impl Notation {
     }
 }
 
+/// Roughly how many characters wide a piece of LaTeX is set.
+fn width(latex: &str) -> usize {
+    let plain = |piece: &str| {
+        piece.trim_start_matches(char::is_alphabetic).chars().filter(|own| !"{}^_ ".contains(*own)).count()
+    };
+    let commands = latex.split('\\').skip(1).map(|piece| {
+        plain(piece) + usize::from(!["left", "right", "frac", "math"].iter().any(|own| piece.starts_with(own)))
+    });
+    commands.sum::<usize>()
+        + latex.split('\\').next().map_or(0, |first| first.chars().filter(|own| !"{}^_ ".contains(*own)).count())
+}
+
 /// Breaks a long formula inside an `aligned` environment at its outermost signs.
 pub fn break_latex(formula: &str) -> String {
-    const LINE: usize = 150;
-    let (mut broken, mut depth, mut start) = (String::new(), 0, 0);
+    const LINE: usize = 62;
+    let (mut terms, mut depth) = (vec![String::new()], 0);
     for word in formula.split(' ') {
-        if depth == 0 && matches!(word, "+" | "-") && broken.len() - start > LINE {
-            broken += "\\\\\n  & \\quad ";
-            start = broken.len();
+        if depth == 0 && matches!(word, "+" | "-") {
+            terms.push(String::new());
         }
         let count = |marks: &[&str]| marks.iter().map(|mark| word.matches(mark).count() as i64).sum::<i64>();
         depth += count(&["{", "(", "[", "\\langle", "\\lVert", "\\lvert"])
             - count(&["}", ")", "]", "\\rangle", "\\rVert", "\\rvert"]);
-        broken += word;
-        broken.push(' ');
+        terms.last_mut().into_iter().for_each(|term| *term += &format!("{word} "));
     }
-    broken.trim_end().into()
+    let mut lines: Vec<String> = Vec::new();
+    for term in terms {
+        match lines.last_mut().filter(|line| width(line) + width(&term) <= LINE || width(line) < 8) {
+            Some(line) => *line += &term,
+            None => lines.push(term),
+        }
+    }
+    lines.join("\\\\\n  & \\quad ").trim_end().into()
 }

@@ -68,7 +68,7 @@ pub fn explain(text: &str, error: &Error<Rule>) -> Diagnostic {
         (_, None, Some(keyword)) if is_first => diagnostic.help(format!("did you mean `{keyword}`?")),
         ("=", None, _) => diagnostic.help("an equality is written `==`, and a definition starts with `let`"),
         ("*", ..) if before.ends_with('*') => diagnostic.help("a power is written `e^2`"),
-        (",", ..) if before.rfind('[') > before.rfind(']') => {
+        ("[", ..) if rest.split(']').next().is_some_and(|inside| inside.contains(',')) => {
             diagnostic.help("coordinate j of sample i is written `x[i][j]`")
         }
         _ if before.ends_with('[') => diagnostic.help("an index is a name, such as `i`, and stands for all its values"),

@@ -178,7 +178,10 @@ impl Fitted {
                 .map(|own| own.1.spread);
             let accuracy = self.stored.tolerance / 10.0 * spreads.fold(f64::INFINITY, f64::min);
             let mut margins = self.expansion(space_name, &names).apply(&space.points, accuracy).into_iter();
-            let spells_out = expr.any(|factor| factor.shape().coordinate.as_ref() == Some(space_name));
+            let spells_out = expr.any(|factor| {
+                matches!(factor, Factor::Call(call) if *call.atom == svmfp_lang::atoms::NORM_INF)
+                    || factor.shape().coordinate.as_ref() == Some(space_name)
+            });
             for (values, machine) in points.iter_mut().zip(self.machines()) {
                 for (name, margins) in names.iter().zip(&mut margins) {
                     let mut coordinates = vec![0.0; if spells_out { space.points.width() } else { 0 }];

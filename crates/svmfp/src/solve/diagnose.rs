@@ -22,8 +22,9 @@ const OVERLAP: &str = "the classes overlap in this kernel's feature space, or co
 pub type Usable = (Result<f64, f64>, f64);
 
 fn quoted(items: Vec<String>) -> String {
-    let shown: Vec<_> = items.iter().take(4).map(|item| format!("`{item}`")).collect();
-    shown.join(" and ")
+    let mut shown: Vec<_> = items.iter().take(4).map(|item| format!("`{item}`")).collect();
+    let last = shown.pop().unwrap_or_default();
+    if shown.is_empty() { last } else { format!("{} and {last}", shown.join(", ")) }
 }
 
 impl Session {

@@ -235,6 +235,9 @@ impl Session {
             }
             (Ok(mut answer), _) if may_polish => {
                 self.ran.0 = Solver::Clarabel;
+                // The equivalent parameters come from the dual's point, so they stand only if that is optimal too.
+                let (optimum, tolerance) = (answer.candidate.cost, self.tolerance);
+                let best = best.filter(|best| (best.bound.cost - optimum).abs() <= tolerance * optimum.abs() + 1e-9);
                 answer.candidate.equivalents = best.map(|best| best.equivalents).unwrap_or_default();
                 Ok(Answer { own: Values::default(), ..answer })
             }

@@ -111,13 +111,8 @@ impl Session {
         loop {
             let (point, rest) = self.run_once(&mut engine, parameters)?;
             let (mut values, least) = (point.values.clone(), ratio.least(point.bound));
-            let is_zero = |own: &Symbol| values.number(&own.name).is_some_and(|t| t.abs() <= 1e-9);
-            let runs_away = pass.problem.variables.iter().any(|own| {
-                !self.plan.compiler.model().variables.contains(own)
-                    && own.shape.is_scalar()
-                    && own.name.starts_with('t')
-                    && is_zero(own)
-            });
+            let t = pass.problem.variables.get(self.plan.compiler.model().variables.len());
+            let runs_away = t.and_then(|t| values.number(&t.name)).is_some_and(|t| t.abs() <= 1e-9);
             run(&pass.way_back, &instance, &mut values);
             let candidate = self.measure(values, &point, least);
             if ratio.rule() == RatioRule::FixNumerator && point.bound.abs() <= 1e-9 {

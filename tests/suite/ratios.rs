@@ -20,7 +20,7 @@ fn both_methods_reach_the_known_optimum() {
         ("maximize log(a) / a ; a >= 1 ; b == 0 ; a <= 10", (-1.0_f64).exp()),
         ("maximize sqrt(a) / (1 + a^2) ; b == 0", 0.75 / 3.0_f64.powf(0.25)),
         ("minimize (a + 1) / sqrt(a) ; b == 0 ; 0.1 <= a <= 9", 2.0),
-        ("minimize 1e10 * (1 + a^2) / (2e10 + 1e10 * b) ; -1 <= b <= 1", 1.0 / 3.0),
+        ("minimize 1e10 * (1 + abs(a)) / (2e10 + 1e10 * b) ; -1 <= b <= 1", 1.0 / 3.0),
         ("minimize exp(a) / a ; a > 0 ; b == 0", 1.0_f64.exp()),
     ] {
         for method in Method::ALL {

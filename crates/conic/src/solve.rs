@@ -142,8 +142,7 @@ impl StandardForm {
             residual[j] += value * z[i];
             sizes[j] += (value * z[i]).abs();
         }
-        let slippage: f64 = residual.iter().zip(x).map(|(error, x)| (error * x).abs()).sum();
-        let bound = self.constant - dot(&px, x) / 2.0 - dot(&self.b, z) - slippage;
+        let bound = self.constant - dot(&px, x) / 2.0 - dot(&self.b, z) + dot(&residual, x).min(0.0);
         (bound, largest(&residual) / largest(&sizes).max(largest(&px)).max(f64::MIN_POSITIVE))
     }
 

@@ -198,7 +198,8 @@ impl Family {
                 rest => {
                     let (rest, point) = (rest?, engines[0].point(Reading::Plain).ok_or(Failure::Stopped)?);
                     // Clarabel may end far out on a ray without calling the problem unbounded.
-                    let is_lost = engines[0].solver() == Solver::Clarabel && point.optimality > 1e-4;
+                    let is_lost =
+                        engines[0].solver() == Solver::Clarabel && !(point.optimality <= 1e-4 && point.bound.abs() < 1e30);
                     return if is_lost { Err(Failure::Unbounded(Vec::new())) } else { Ok((point.values, rest)) };
                 }
             }

@@ -130,7 +130,8 @@ impl StandardForm {
         Outcome { status, solution, iterations: found.iterations.into() }
     }
 
-    /// The Lagrangian at a solution, which bounds the optimum from below, and the relative error of stationarity.
+    /// A lower bound on the optimum, and the relative error of stationarity. The bound lets that error act on points from
+    /// 0 to twice the solution, so a cost that only tends to its infimum along a ray keeps a wide gap.
     pub fn bound(&self, Solution { x, z, .. }: &Solution) -> (f64, f64) {
         let (mut px, mut sizes) = (vec![0.0; x.len()], self.q.iter().map(|own| own.abs()).collect::<Vec<_>>());
         for (&value, (i, j)) in &self.p {
@@ -142,7 +143,7 @@ impl StandardForm {
             residual[j] += value * z[i];
             sizes[j] += (value * z[i]).abs();
         }
-        let bound = self.constant - dot(&px, x) / 2.0 - dot(&self.b, z) + dot(&residual, x).min(0.0);
+        let bound = self.constant - dot(&px, x) / 2.0 - dot(&self.b, z) + 2.0 * dot(&residual, x).min(0.0);
         (bound, largest(&residual) / largest(&sizes).max(largest(&px)).max(f64::MIN_POSITIVE))
     }
 

@@ -91,6 +91,11 @@ impl Split {
         (!self.penalty.any(is_shifted)).then_some(total)
     }
 
+    /// Whether the parameter is the price of the linear term itself.
+    pub fn charges_total(&self) -> bool {
+        self.total().is_some_and(|total| total.is_penalty)
+    }
+
     /// The parameter, and its value when the price is `price`.
     pub fn parameter_at(&self, price: &Expr) -> Option<(Symbol, Expr)> {
         let symbol = self.parameter.as_ref()?.symbol();

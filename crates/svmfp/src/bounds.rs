@@ -111,12 +111,10 @@ pub struct Family {
 impl Family {
     pub fn new(plan: &Arc<Plan>, context: &Context, parameters: &Values, tolerance: f64) -> Result<Family, Failure> {
         let reason = || {
-            Failure::Refused(
-                plan.compiler
-                    .form(svmfp_forms::Form::Nu)
-                    .err()
-                    .map_or("its ν is not a sum over the rows, so it has no computed range".into(), |reason| reason.0),
-            )
+            Failure::Refused(plan.compiler.form(svmfp_forms::Form::Nu).err().map_or(
+                "its ν-form does not set a sum over the rows against squared norms, so ν has no computed range".into(),
+                |reason| reason.0,
+            ))
         };
         let route = plan.family().ok_or_else(reason)?.clone();
         let (weight, effort) = (Symbol::positive("#cost"), 1000 * context.instance.rows as u64 + 2_000_000);
@@ -198,8 +196,8 @@ impl Family {
                 rest => {
                     let (rest, point) = (rest?, engines[0].point(Reading::Plain).ok_or(Failure::Stopped)?);
                     // Clarabel may end far out on a ray without calling the problem unbounded.
-                    let is_lost =
-                        engines[0].solver() == Solver::Clarabel && !(point.optimality <= 1e-4 && point.bound.abs() < 1e30);
+                    let is_lost = engines[0].solver() == Solver::Clarabel
+                        && !(point.optimality <= 1e-4 && point.bound.abs() < 1e30);
                     return if is_lost { Err(Failure::Unbounded(Vec::new())) } else { Ok((point.values, rest)) };
                 }
             }

@@ -4,7 +4,7 @@ use crate::error::refuse;
 use crate::fitted::Predictor;
 use crate::{Method, Model, Result, Solver};
 use std::sync::{Arc, OnceLock};
-use svmfp_forms::{Assignment, BoxForm, Compiler, Derived, Form, Pass, Ratio, Unavailable};
+use svmfp_forms::{Assignment, BoxForm, Compiler, Derived, Form, Pass, Ratio, Split, Unavailable};
 use svmfp_instance::Gauge;
 use svmfp_lang::{Expr, Factor, Problem, atoms};
 
@@ -303,6 +303,10 @@ impl Plan {
         let counts_rows = |derived: &Derived| {
             derived.total().is_some_and(|total| total.left.variables().iter().any(|own| !own.shape.is_scalar()))
         };
-        self.family.get_or_init(|| self.compiler.form(Form::Nu).ok().filter(counts_rows).map(Route::new)).as_ref()
+        let is_charged =
+            || self.compiler.normalized().is_ok_and(|own| own.split.as_ref().is_ok_and(Split::charges_total));
+        let has_ends = |route: &Arc<Route>| route.can_vanish || route.derived.trade.is_none() || is_charged();
+        let route = || self.compiler.form(Form::Nu).ok().filter(counts_rows).map(Route::new).filter(has_ends);
+        self.family.get_or_init(route).as_ref()
     }
 }

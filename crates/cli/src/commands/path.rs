@@ -1,7 +1,7 @@
 //! `path`.
 
 use crate::args::{Problem, SolverOptions};
-use crate::console::emit;
+use crate::console::{emit, note};
 use crate::csv::Writer;
 use crate::{Outcome, table};
 use clap::{Args, ValueEnum};
@@ -74,6 +74,9 @@ impl Path {
     pub fn run(self) -> Outcome {
         let (settings, over) = (self.problem.settings(Some(&self.solver)), self.problem.over.as_deref());
         let path = self.problem.training(&Settings { over: None, ..settings })?.path(over, self.steps)?;
+        if !path.computed {
+            note(&format!("`{}` has no computed range, so the solution may change beyond these values", path.over));
+        }
         emit(&match self.format {
             _ if self.json || self.format == Style::Json => format!("{:#}\n", serde_json::json!(path)),
             Style::Text if !self.csv => table::aligned(&rows(&path, 6)),

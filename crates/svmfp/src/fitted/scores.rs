@@ -14,7 +14,7 @@ pub enum Scores {
         accuracy: f64,
         /// The mean of that share over the classes.
         balanced_accuracy: f64,
-        /// The weight of the rows of each true class, by predicted class.
+        /// The weight of the rows of each true class, by predicted class. Labels that training never saw come last.
         confusion: Vec<Vec<f64>>,
     },
     /// Those of a regressor.
@@ -40,8 +40,8 @@ impl Scores {
         let mean = |of: &dyn Fn(usize) -> f64| (0..target.rows()).map(|row| weight(row) * of(row)).sum::<f64>() / total;
         match (target, codes) {
             (Column::Labels(labels), Some(codes)) => {
-                let size = labels.classes.len().max(decisions.len()).max(2);
-                let mut confusion = vec![vec![0.0; size]; size];
+                let known = decisions.len().max(2);
+                let mut confusion = vec![vec![0.0; known]; labels.classes.len().max(known)];
                 labels
                     .codes
                     .iter()
@@ -51,7 +51,7 @@ impl Scores {
                 let recalls: Vec<_> = confusion
                     .iter()
                     .enumerate()
-                    .map(|(class, row)| row[class] / row.iter().sum::<f64>())
+                    .map(|(class, row)| row.get(class).unwrap_or(&0.0) / row.iter().sum::<f64>())
                     .filter(|own| own.is_finite())
                     .collect();
                 let accuracy = mean(&|row| f64::from(labels.codes[row] == codes[row]));

@@ -39,7 +39,7 @@ fn confusion(predictions: &Predictions) -> Option<String> {
     };
     let header = ["true \\ predicted".to_string()].into_iter().chain(predictions.classes.iter().cloned()).collect();
     let row = |(name, counts): (&String, &Vec<f64>)| {
-        let counts = counts.iter().take(predictions.classes.len()).map(|count| significant(*count, 8));
+        let counts = counts.iter().map(|count| significant(*count, 8));
         [name.clone()].into_iter().chain(counts).collect()
     };
     let rows: Vec<_> = [header].into_iter().chain(labels.classes.iter().zip(confusion).map(row)).collect();

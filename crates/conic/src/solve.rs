@@ -11,6 +11,9 @@ use svmfp_lang::Name;
 /// Below this many entries, the factorisation spends more on handing out work than a second thread saves.
 const THREADED: usize = 4_000_000;
 
+/// From this tolerance up, the factorisation's own accuracy is enough, and its solutions are not refined.
+const ROUGH: f64 = 1e-5;
+
 /// How to solve.
 #[derive(Clone)]
 pub struct Settings {
@@ -92,6 +95,7 @@ impl StandardForm {
             tol_feas: tolerance,
             tol_infeas_abs: tight,
             tol_infeas_rel: tight,
+            iterative_refinement_enable: tolerance < ROUGH,
             max_threads: if self.entries() < THREADED { 1 } else { 0 },
             ..DefaultSettings::default()
         };

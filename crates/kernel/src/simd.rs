@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use fearless_simd::{Level, prelude::*};
 
 /// The best instruction set of this processor. `SVMFP_SIMD=avx2` caps it, for comparisons.
+#[inline]
 pub fn level() -> Level {
     static LEVEL: LazyLock<Level> = LazyLock::new(|| {
         let best = Level::new();

@@ -1,12 +1,18 @@
 //! The fitted file: a signature, a format version, a checksum, and the contents in postcard's encoding.
 
 use super::{Fitted, Stored};
-use crate::{Error, Output, Result};
+use crate::{Error, Output, Report, Result};
+use serde::{Serialize, Serializer};
 use std::path::Path;
 use svmfp_kernel::{Kernel, Points};
 
 const SIGNATURE: &[u8; 8] = b"SVMFP\0\r\n";
 const VERSION: u32 = 1;
+
+/// Leaves out the time, so that the same fit always gives the same file.
+pub(super) fn timeless<S: Serializer>(report: &Report, serializer: S) -> Result<S::Ok, S::Error> {
+    Report { seconds: 0.0, ..report.clone() }.serialize(serializer)
+}
 
 impl Stored {
     /// Whether every index points at something, so that no use of the contents can go out of bounds.
@@ -44,10 +50,10 @@ impl Stored {
 impl Fitted {
     /// The bytes of its file. They depend only on the model, the settings and the data.
     pub fn to_bytes(&self) -> Vec<u8> {
-        let report = crate::Report { seconds: 0.0, ..self.stored.report.clone() };
-        let header = [&SIGNATURE[..], &VERSION.to_le_bytes(), &[0; 4]].concat();
-        let mut bytes = postcard::to_extend(&Stored { report, ..self.stored.clone() }, header)
-            .expect("a vector takes any number of bytes");
+        let size = postcard::serialize_with_flavor(&self.stored, postcard::ser_flavors::Size::default());
+        let mut bytes = vec![0; 16 + size.expect("every list has a known length")];
+        postcard::to_slice(&self.stored, &mut bytes[16..]).expect("the size was measured");
+        bytes[..12].copy_from_slice(&[&SIGNATURE[..], &VERSION.to_le_bytes()].concat());
         let checksum = crc32fast::hash(&bytes[16..]);
         bytes[12..16].copy_from_slice(&checksum.to_le_bytes());
         bytes

@@ -54,6 +54,7 @@ struct Stored {
     labels: Option<String>,
     spaces: BTreeMap<String, StoredSpace>,
     machines: Vec<Machine>,
+    #[serde(serialize_with = "file::timeless")]
     report: Report,
     /// One for each machine, or none if the model is not calibrated.
     sigmoids: Vec<calibration::Sigmoid>,

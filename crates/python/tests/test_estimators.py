@@ -178,9 +178,33 @@ def test_a_regressor_takes_further_inputs(diabetes):
         (Regressor("c_svm"), {}, "without sign"),
         (Classifier("svm_plus"), {}, "needs data for `xs`"),
         (Classifier("c_svm"), {"C": 2}, "no further input `C`"),
-        (Classifier("c_svm", gamma=2), {}, r"x\.gamma"),
+        (Classifier("c_svm", gamma=2), {}, "`x__gamma`"),
+        (Classifier("c_svm", positive=0), {}, "last of `classes_`"),
+        (SVMPlus(xs_penalty=-1), {"xs": [[0.0]]}, "`xs_penalty` must be"),
     ],
 )
 def test_a_model_that_does_not_suit_is_refused(cancer, estimator, inputs, message):
     with pytest.raises(svmfp.Error, match=message):
         estimator.fit(cancer.x, cancer.y, **inputs)
+
+
+def test_svm_plus_keeps_the_names_of_privileged_columns(cancer, frame):
+    xs = frame.iloc[:, 10:20]
+    solution = SVMPlus().fit(cancer.x, cancer.y, xs=xs).solution_
+    assert_array_equal(solution.evaluate("phi", xs=xs.iloc[:, ::-1]), solution.evaluate("phi", xs=xs))
+
+
+@pytest.mark.parametrize("estimator", [Classifier("c_svm"), Regressor("svr")], ids=repr)
+def test_missing_lets_nan_in(cancer, estimator):
+    x, filling = cancer.x.copy(), clone(estimator).set_params(missing="mean")
+    x[3, 1] = np.nan
+    expected = Model.load(estimator.model).solve(x=x, y=cancer.y, missing="mean").predict(x)
+    assert_allclose(filling.fit(x, cancer.y).predict(x), expected)
+    assert [sklearn.utils.get_tags(own).input_tags.allow_nan for own in (estimator, filling)] == [False, True]
+    with pytest.raises(ValueError, match="NaN"):
+        estimator.fit(x, cancer.y)
+
+
+def test_a_certified_result_is_kept_past_max_iter(cancer):
+    estimator = SVC(max_iter=1).fit(cancer.x[:30], cancer.y[:30])
+    assert (estimator.solution_.certificate.status, estimator.n_iter_[0] > 1) == ("optimal", True)

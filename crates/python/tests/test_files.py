@@ -48,3 +48,14 @@ def test_bad_files_are_refused(tmp_path, cancer):
     (tmp_path / "cut").write_bytes((tmp_path / "fitted").read_bytes()[:-9])
     with pytest.raises(svmfp.Error, match="damaged"):
         Solution.load(tmp_path / "cut")
+
+
+@pytest.mark.parametrize(
+    "classes",
+    [[False, True], ["1.1", "1.10"], ["1_1", "2"], ["01", "02"], ["1", "nan"], [-1, 2**60 + 1], [1e-7, 2.0]],
+    ids=str,
+)
+def test_a_file_keeps_the_labels(tmp_path, cancer, classes):
+    solution = Model.load("c_svm").solve(x=cancer.x, y=np.array(classes)[cancer.y])
+    solution.save(tmp_path / "fitted")
+    assert_array_equal(Solution.load(tmp_path / "fitted").predict(cancer.x), solution.predict(cancer.x), strict=True)

@@ -160,6 +160,11 @@ def test_a_failed_solve_carries_its_certificate_through_a_pickle(cancer):
         ({"solver": "fast"}, "auto, smo, linear, clarabel"),
         ({"form": "other"}, "primal, dual"),
         ({"tol": np.nan}, "tolerance"),
+        ({"tol": "a"}, "`tol` must be a number"),
+        ({"scale": True}, '`scale` must be a name such as "standard"'),
+        ({"max_iter": 1.5}, "`max_iter` must be a whole number"),
+        ({"sample_weight": [1, 1]}, "is `weights`"),
+        ({"gamma": 0.1}, "`x__gamma`"),
         ({"memory": -1}, "`memory`"),
         ({"time_limit": -1}, "`time_limit`"),
     ],
@@ -167,3 +172,42 @@ def test_a_failed_solve_carries_its_certificate_through_a_pickle(cancer):
 def test_bad_arguments_are_refused_with_the_cause(change, message):
     with pytest.raises(svmfp.Error, match=message):
         Model.load("c_svm").solve(**{"x": [[0.0], [1.0]], "y": [0, 1]} | change)
+
+
+def test_counts_may_be_floats_and_an_axis_one_value(cancer):
+    model, data = Model.load("c_svm"), {"x": cancer.x, "y": cancer.y}
+    assert model.tune(**data, grid={"C": 2}, folds=2.0, max_iter=1e6).parameters["C"] == 2
+    for name in ("folds", "budget", "seed"):
+        with pytest.raises(svmfp.Error, match=f"`{name}` must be a whole number"):
+            model.tune(**data, **{name: -1})
+
+
+@pytest.mark.parametrize(
+    "y",
+    [
+        [float("nan"), "no", "yes", "no"],
+        pd.Series([None, "no", "yes", "no"], dtype="string"),
+        pd.Series([None, False, True, False], dtype="boolean"),
+    ],
+)
+def test_a_missing_label_is_no_class(y):
+    solution = Model.load("c_svm").solve(x=np.eye(4), y=y, missing="drop")
+    assert list(solution.classes) == list(y)[1:3]
+    assert_array_equal(solution.machines[0].rows, [1, 2, 3])
+    with pytest.raises(svmfp.Error, match="y has missing values"):
+        svmfp.Classifier("c_svm", missing="drop").fit(np.eye(4), y)
+
+
+def test_pandas_na_is_a_missing_feature(cancer):
+    x, model = cancer.x.copy(), Model.load("c_svm")
+    x[3, 1] = np.nan
+    nullable, plain = [model.solve(x=own, y=cancer.y, missing="mean") for own in (pd.DataFrame(x).convert_dtypes(), x)]
+    assert nullable.objective == plain.objective
+
+
+@pytest.mark.parametrize("names", [["c", "c", "a"], [0, 1, 2]])
+def test_a_frame_without_usable_names_is_refused_after_training_with_names(cancer, names):
+    x = cancer.x[:, :3]
+    solution = Model.load("c_svm").solve(x=pd.DataFrame(x, columns=list("abc")), y=cancer.y)
+    with pytest.raises(svmfp.Error, match="not distinct strings"):
+        solution.predict(pd.DataFrame(x, columns=names))

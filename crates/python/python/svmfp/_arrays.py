@@ -1,5 +1,7 @@
 """Users' arrays in the few shapes that the extension module reads. Floats of either width are not copied."""
 
+import sys
+from contextlib import suppress
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -19,6 +21,15 @@ FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
 _NO_CLASS = np.iinfo(np.uint32).max
 
 
+def _is_missing(array: NDArray[Any]) -> NDArray[np.bool_]:
+    if array.dtype.kind != "O":
+        return np.isnan(array) if array.dtype.kind == "f" else np.zeros(array.shape, bool)
+    if pandas := sys.modules.get("pandas"):
+        return np.asarray(pandas.isna(array))
+    missing = [own is None or (isinstance(own, float | np.floating) and np.isnan(own)) for own in array.flat]
+    return np.array(missing, bool).reshape(array.shape)
+
+
 def _floats(name: str, data: Any, dimensions: int, widths: tuple[np.dtype[Any], ...]) -> Any:
     """An aligned array, or a sparse one, of one of the given types."""
     array = data if sp.issparse(data) and dimensions == 2 else np.asarray(data)
@@ -28,6 +39,8 @@ def _floats(name: str, data: Any, dimensions: int, widths: tuple[np.dtype[Any], 
         return array if sp.issparse(array) or array.flags.aligned else array.copy()
     if array.dtype.kind in "cmM":
         raise Error(f"`{name}` must hold real numbers, not {array.dtype}")
+    if array.dtype.kind == "O":
+        array = np.where(_is_missing(array), np.nan, array)
     try:
         return array.astype(np.float64)
     except (TypeError, ValueError) as error:
@@ -73,39 +86,47 @@ class Labels(NamedTuple):
         return next((name for own, name in named if own == label), str(label))
 
 
-def _is_missing(array: NDArray[Any]) -> NDArray[np.bool_]:
-    if array.dtype.kind == "O":
-        return np.array([label is None or (isinstance(label, float) and np.isnan(label)) for label in array], bool)
-    return np.asarray(np.isnan(array))
+def missing_labels(data: ArrayLike, array: NDArray[Any]) -> NDArray[np.bool_]:
+    """Which labels are missing, given the data and its array, in which a NaN among strings has become text."""
+    return _is_missing(np.asarray(data, object) if array.dtype.kind in "US" and array is not data else array)
 
 
 def labels(name: str, data: ArrayLike) -> Labels:
-    """Sorts labels into classes. NaN and None are missing."""
+    """Sorts labels into classes. NaN, None and pandas' NA are missing."""
     array = np.asarray(data)
     if array.ndim != 1:
         raise Error(f"`{name}` must be a 1-dimensional array, and its shape is {array.shape}")
-    if array.dtype.kind in "fO" and (missing := _is_missing(array)).any():
-        known = labels(name, array[~missing])
+    if (missing := missing_labels(data, array)).any():
+        known = labels(name, array[~missing].tolist() if array.dtype.kind == "O" else array[~missing])
         codes = np.full(len(array), _NO_CLASS, np.uint32)
         codes[~missing] = known.codes
         return known._replace(codes=codes)
     classes = np.unique(array)
     codes = classes.searchsorted(array).astype(np.uint32)
-    return Labels(classes, _core.class_names([str(label) for label in classes.tolist()]), codes)
+    return Labels(classes, _names_of(classes), codes)
+
+
+def _names_of(classes: NDArray[Any]) -> list[str]:
+    """Text and integers keep their spelling, and other numbers take the command line's."""
+    own = classes.tolist()
+    texts = [str(label) for label in own]
+    return texts if all(isinstance(label, str | int) for label in own) else _core.class_names(texts)
 
 
 def classes_of(names: list[str], given: Labels | None = None) -> NDArray[Any]:
-    """The classes of some names: the labels that they were given as, or else numbers if all are."""
+    """The classes of some names: the labels that they were given as, or else the booleans or numbers spelt so."""
     if given is not None and names == given.names:
         return given.classes
     if given is not None and set(names) <= set(given.names):
         position = {name: at for at, name in enumerate(given.names)}
         return given.classes[[position[name] for name in names]]
+    if set(names) <= {"False", "True"}:
+        return np.array([name == "True" for name in names])
     for number in (int, float):
-        try:
-            return np.array([number(name) for name in names])
-        except ValueError:
-            continue
+        with suppress(ValueError):
+            numbers = np.array([number(name) for name in names])
+            if _names_of(numbers) == names and len(np.unique(numbers)) == len(names) and "nan" not in names:
+                return numbers
     return np.array(names)
 
 

@@ -7,9 +7,10 @@ from ._certificate import Certificate
 
 
 def _in_python_terms(message: str) -> str:
-    """Spells the command line's options, which the library's messages name, as keywords."""
+    """Spells the command line's options and settings, which the library's messages name, as keywords."""
     message = re.sub(r"--(missing|scale) (drop|mean|standard|range)\b", r'\1="\2"', message.replace("--set ", ""))
     message = message.replace("--class-weight", "class_weight").replace("svmfp-model models", "svmfp.catalogue()")
+    message = re.sub(r"`(\w+)\.(kernel|gamma|degree|coef0)`", r"`\1__\2`", message)
     return re.sub(r"--(budget|folds|groups|memory|method|metric|over|positive|probability|scale|tol)\b", r"\1", message)
 
 

@@ -63,7 +63,14 @@ class Estimator(BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.pairwise = self._is_precomputed()
         tags.input_tags.sparse = True
+        tags.input_tags.allow_nan = self._allows_nan()
         return tags
+
+    def _allows_nan(self) -> bool:
+        return False
+
+    def _checks(self) -> dict[str, Any]:
+        return _CHECKS | {"ensure_all_finite": "allow-nan" if self._allows_nan() else True}
 
     def _is_precomputed(self) -> bool:
         raise NotImplementedError
@@ -75,9 +82,12 @@ class Estimator(BaseEstimator):
             self.__dict__.pop("feature_names_in_", None)
             self.n_features_in_ = X.shape[1]
         elif has_target:
-            X, y = validate_data(self, X, y, **_CHECKS)
+            given = np.asarray(y)
+            if given.ndim and given.dtype.kind in "OUS" and _arrays.missing_labels(y, given).any():
+                raise Error("y has missing values, and an estimator takes none there")
+            X, y = validate_data(self, X, y, **self._checks())
         else:
-            X = validate_data(self, X, **_CHECKS)
+            X = validate_data(self, X, **self._checks())
         if has_target and y.dtype.kind not in "iub" and is_classifier(self):
             check_classification_targets(y)
         return _arrays.features("X", X), y
@@ -87,7 +97,7 @@ class Estimator(BaseEstimator):
         if not self.__sklearn_is_fitted__():
             check_is_fitted(self)
         if not (_is_plain(X, 2) and X.shape[1] == self.n_features_in_ and "feature_names_in_" not in self.__dict__):
-            X = validate_data(self, X, reset=False, **_CHECKS)
+            X = validate_data(self, X, reset=False, **self._checks())
         return _arrays.features("X", X)
 
     def _columns(self, X: MatrixLike, inputs: dict[str, Any]) -> dict[str, _arrays.Column]:

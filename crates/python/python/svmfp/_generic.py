@@ -64,12 +64,17 @@ class ModelEstimator(Estimator):
         chosen = [name for name, value in self._settings.items() if isinstance(value, str) and value == "precomputed"]
         return bool(chosen) and f"{self._roles(self._loaded())[0]}__kernel" in chosen
 
+    def _allows_nan(self) -> bool:
+        return self._settings.get("missing") is not None
+
     def _fit(self, X: MatrixLike, y: ArrayLike, sample_weight: ArrayLike | None, inputs: dict[str, Any]) -> Self:
         model = self._loaded()
         self._main, target = self._roles(model)
         if unknown := inputs.keys() - (model.inputs.keys() - {self._main, target}):
             raise Error(f"{model.name} has no further input `{min(unknown)}`; its inputs are {', '.join(model.inputs)}")
         rows, y = self._training_data(X, y)
+        if self._settings.get("positive") is not None and "positive" not in model.parameters:
+            raise Error("an estimator takes no `positive`: scikit-learn's positive class is the last of `classes_`")
         weights = checked_weights(sample_weight, rows.shape[0])
         options = {**self._settings, **self._weighting(y, weights)}
         self._solve(model, self._main, {**inputs, self._main: rows, target: y}, options)
@@ -95,6 +100,7 @@ class Classifier(BaseClassifier, ModelEstimator):
         random_state: What shuffles those folds.
         settings: The model's parameters and kernel settings, and the options of `Model.solve`: for example `C=10`,
             `x__gamma=0.5` or `tol=1e-6`. Each is a parameter of the estimator, which a search can set.
+            `positive` is refused, and `missing` lets X hold NaN.
     """
 
     def __init__(

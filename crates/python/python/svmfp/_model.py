@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from . import _arrays, _core, _results
 from ._errors import ConvergenceError
-from ._request import Request, request, setting_name, setting_text
+from ._request import Request, count, request, setting_name, setting_text
 from ._results import Bounds, ConicForm, Form, Table
 from ._solution import Solution
 
@@ -36,6 +36,7 @@ class Model:
     - Kernel settings such as `x__kernel="poly"`, `x__gamma=0.5`, `x__degree=2` and `x__coef0=1`.
     - `weights`, `class_weight`, `positive`, `scale` and `missing`, which prepare the data as on the command line.
     - `form`, `over`, `solver`, `method`, `tol`, `memory` (MiB), `time_limit` (seconds) and `max_iter`.
+      `max_iter` is checked between the solver's rounds, and a certified result is never thrown away for it.
 
     Inputs and settings may also be given in a mapping, as the first argument.
     """
@@ -96,7 +97,7 @@ class Model:
 
         `probability` calibrates a classifier on five folds, which `seed` shuffles.
         """
-        return solve(self._request(values, keywords), seed if probability else None)
+        return solve(self._request(values, keywords), count("seed", seed) if probability else None)
 
     def bounds(self, values: Mapping[str, Any] | None = None, /, **keywords: Any) -> Bounds:
         """The range in which nu, and each parameter that is equivalent to it, changes the solution."""
@@ -109,6 +110,7 @@ class Model:
 
         The result has a column for each parameter, and `status`, `objective`, `gap`, `support_vectors` and `errors`.
         """
+        steps = count("steps", steps)
         return _results.path(_core.path(self._request(values, keywords), over and setting_name(over), steps))
 
     def tune(
@@ -116,7 +118,7 @@ class Model:
         values: Mapping[str, Any] | None = None,
         /,
         *,
-        grid: Mapping[str, Iterable[float | str]] | None = None,
+        grid: Mapping[str, Iterable[float | str] | float] | None = None,
         folds: int = 5,
         groups: ArrayLike | None = None,
         metric: str | None = None,
@@ -133,11 +135,12 @@ class Model:
         """
         asked = self._request(values, keywords)
         axes = [
-            (setting_name(name), [setting_text(name, own) for own in ([axis] if isinstance(axis, str) else axis)])
+            (setting_name(name), [setting_text(name, own) for own in _listed(axis)])
             for name, axis in (grid or {}).items()
         ]
         codes = None if groups is None else _arrays.labels("groups", groups).codes
-        plan = {"grid": axes, "folds": folds, "groups": codes, "metric": metric, "budget": budget}
+        budget, seed = None if budget is None else count("budget", budget), count("seed", seed)
+        plan = {"grid": axes, "folds": count("folds", folds), "groups": codes, "metric": metric, "budget": budget}
         return Solution._of(_core.tune(asked, plan | {"probability": probability, "seed": seed}), asked.labels)
 
     def conic(
@@ -148,6 +151,11 @@ class Model:
 
     def _request(self, values: Mapping[str, Any] | None, keywords: Mapping[str, Any]) -> Request:
         return request(self._compiled, values, keywords)
+
+
+def _listed(axis: object) -> Iterable[object]:
+    """The values of a grid's axis, which may be a single one."""
+    return axis if isinstance(axis, Iterable) and not isinstance(axis, str) else [axis]
 
 
 def solve(asked: Request, calibration_seed: int | None) -> Solution:

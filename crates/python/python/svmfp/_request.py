@@ -5,12 +5,14 @@ from dataclasses import dataclass, field
 from numbers import Real
 from typing import Any
 
+import numpy as np
+
 from . import _arrays, _core
 from ._errors import Error
 from ._threads import current_limit
 
-_PASSED_ON = frozenset({"form", "over", "solver", "method", "tol", "time_limit", "max_iter", "scale", "missing"})
-_OPTIONS = _PASSED_ON | {"weights", "class_weight", "positive", "memory"}
+_NAMED = frozenset({"form", "over", "solver", "method", "scale", "missing"})
+_OPTIONS = _NAMED | {"tol", "time_limit", "max_iter", "weights", "class_weight", "positive", "memory"}
 
 
 @dataclass
@@ -51,10 +53,17 @@ class Request:
     def choose(self, option: str, value: Any) -> None:
         """Takes an option. The data must be bound first."""
         name_of = self.labels.name_of if self.labels else str
-        if option in ("memory", "max_iter") and not (isinstance(value, Real) and 0 <= float(value) < 2**40):
+        if option == "memory" and not (isinstance(value, Real) and 0 <= float(value) < 2**40):
             raise Error(f"`{option}` must be a finite number of at least 0, not {value!r}")
-        if option in _PASSED_ON:
+        if option in _NAMED and not isinstance(value, str):
+            example = ' such as "standard" or "range"' if option == "scale" else ""
+            raise Error(f"`{option}` must be a name{example}, not {value!r}")
+        if option in ("tol", "time_limit") and not isinstance(value, Real):
+            raise Error(f"`{option}` must be a number, not {value!r}")
+        if option in _NAMED or option in ("tol", "time_limit"):
             setattr(self, option, value)
+        elif option == "max_iter":
+            self.max_iter = count(option, value)
         elif option == "memory":
             self.memory = int(value * 2**20)
         elif option == "weights":
@@ -67,6 +76,13 @@ class Request:
             self.balanced = True
         else:
             raise Error(f'`class_weight` must be "balanced" or a dict of labels and weights, not {value!r}')
+
+
+def count(name: str, value: Any) -> int:
+    """A whole number of at least 0, which may be written as `1e4`."""
+    if not (isinstance(value, int | float | np.integer | np.floating) and 0 <= value < 2**64 and value == int(value)):
+        raise Error(f"`{name}` must be a whole number of at least 0, not {value!r}")
+    return int(value)
 
 
 def setting_name(keyword: str) -> str:
@@ -101,6 +117,8 @@ def request(model: _core.Model, values: Mapping[str, Any] | None, keywords: Mapp
         if (data := given.pop(name, None)) is None:
             raise Error(f"{model.name} needs data for `{name}`; its inputs are {', '.join(kinds)}")
         result.bind(name, kind, data)
+    if "sample_weight" in given.keys() - own:
+        raise Error("the keyword for the rows' weights is `weights`, not `sample_weight`")
     for name, value in options.items():
         if value is not None:
             result.choose(name, value)

@@ -185,10 +185,14 @@ class Solution:
         }
 
     def _in_trained_order(self, name: str, data: Any) -> Any:
-        given = _arrays.column_names(data)
-        trained = given and self._fitted.column_names(name)
-        if not given or not trained or given == trained:
+        trained = self._fitted.column_names(name) if hasattr(data, "columns") else None
+        if not trained or (given := _arrays.column_names(data)) == trained:
             return data
+        if not given:
+            raise Error(
+                f"`{name}` had named columns in training, and this frame's names are not distinct strings; "
+                "name them, or give an array to match them by position"
+            )
         if absent := sorted(set(trained) - set(given)):
             raise Error(f"`{name}` lacks columns that it had in training: {', '.join(absent)}")
         return data[trained]

@@ -1,6 +1,7 @@
 """The classifiers with scikit-learn's SVM parameters."""
 
 import warnings
+from numbers import Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -82,8 +83,9 @@ class SVC(BaseSVC):
     """The soft-margin SVM, with the parameters and attributes of `sklearn.svm.SVC`.
 
     The kernel may also be `"laplacian"`, and may not be `"sigmoid"`. `tol` bounds the relative duality gap as well as
-    the violation, and `cache_size` is the solver's memory in MiB. A fit that reaches `max_iter` raises
-    `ConvergenceError`. Tied votes are always broken by the scores.
+    the violation, and `cache_size` is the solver's memory in MiB. `max_iter` is checked between the solver's rounds: a
+    fit that is then past it raises `ConvergenceError`, but a certified result is never thrown away, so `n_iter_` can
+    exceed it. Tied votes are always broken by the scores.
     """
 
     C: float
@@ -205,10 +207,12 @@ class SVMPlus(BaseSVC):
         data = self._prepare(X, y, sample_weight)
         if xs is None:
             warnings.warn("SVMPlus.fit was given no `xs`, so X itself models the slacks", stacklevel=2)
-        privileged = _arrays.features("xs", data[0] if xs is None else xs)
-        width = max(privileged.shape[1], 1)
+            xs = data[0]
+        if not (isinstance(self.xs_penalty, Real) and 0 < float(self.xs_penalty) < np.inf):
+            raise Error(f"`xs_penalty` must be a positive and finite number, not {self.xs_penalty!r}")
+        width = max(_arrays.features("xs", xs).shape[1], 1)
         kernel = kernel_settings("xs", width, self.xs_kernel, self.xs_degree, self.xs_gamma, self.xs_coef0)
-        return self._classify("svm_plus", data, kernel | {"xs": privileged, "nu": self.nu, "gamma": self.xs_penalty})
+        return self._classify("svm_plus", data, kernel | {"xs": xs, "nu": self.nu, "gamma": self.xs_penalty})
 
     def _multipliers(self, machine: Machine) -> Floats:
         # Stationarity in w: 2 λ w = Σ α y x.

@@ -1,11 +1,14 @@
 //! Strong duality, round trips and agreement between solvers, on models that nobody wrote by hand.
 //!
-//! `SVMFP_SEEDS=0..10000` chooses other seeds.
+//! `SVMFP_SEEDS="0..10000 12345"` chooses other seeds.
 
 use crate::generator::generate;
 use crate::support::{Table, is_close, reprinted, tight, using};
 use rayon::prelude::*;
 use svmfp::{Form, Model, Settings, Solver};
+
+/// Models with a constraint whose two sides both vanish at the optimum, or with a quotient 0/0 there.
+const DEGENERATE: &str = "683 752 872 1299 1881 2239 3206 5218";
 
 fn check(seed: u64) -> Result<(), String> {
     let generated = generate(seed);
@@ -41,9 +44,12 @@ fn check(seed: u64) -> Result<(), String> {
 
 #[test]
 fn random_models_have_the_same_optimum_on_every_route() {
-    let seeds = std::env::var("SVMFP_SEEDS").unwrap_or("0..300".into());
-    let (first, last) =
-        seeds.split_once("..").map(|(first, last)| (first.parse::<u64>().unwrap(), last.parse().unwrap())).unwrap();
+    let seeds = std::env::var("SVMFP_SEEDS").unwrap_or(format!("0..300 {DEGENERATE}"));
+    let range = |text: &str| match text.split_once("..") {
+        Some((first, last)) => first.parse().unwrap()..=last.parse::<u64>().unwrap() - 1,
+        None => text.parse().unwrap()..=text.parse().unwrap(),
+    };
+    let seeds: Vec<u64> = seeds.split_whitespace().flat_map(range).collect();
     let describe = |seed, message| {
         format!(
             "seed {seed}: {message}\n{}\n{}",
@@ -57,6 +63,6 @@ fn random_models_have_the_same_optimum_on_every_route() {
             .err()
             .map(|message| describe(seed, message))
     };
-    let failures: Vec<_> = (first..last).into_par_iter().filter_map(failure).collect();
-    assert!(failures.is_empty(), "{}\n{} of {} models failed", failures.join("\n"), failures.len(), last - first);
+    let failures: Vec<_> = seeds.par_iter().copied().filter_map(failure).collect();
+    assert!(failures.is_empty(), "{}\n{} of {} models failed", failures.join("\n"), failures.len(), seeds.len());
 }

@@ -164,7 +164,8 @@ impl StandardForm {
     }
 
     /// The solution with the interior-point fuzz taken off: variables at a bound are exactly there, and multipliers of
-    /// slack rows are zero. With a threshold of 0, variables are only moved inside their bounds.
+    /// slack rows are zero. With a threshold of 0, variables are only mirrored into their bounds, where
+    /// an atom that is infinite on the bound has a value.
     pub fn snapped(&self, solution: &Solution, threshold: f64) -> Solution {
         let [SupportedConeT::ZeroConeT(first), SupportedConeT::NonnegativeConeT(count), ..] = self.cones[..] else {
             return solution.clone();
@@ -190,7 +191,8 @@ impl StandardForm {
                 && let (&[column], &[value]) = (row.indices(), row.data())
                 && (slack < threshold.min(price) || value * solution.x[column] > self.b[at])
             {
-                snapped.x[column] = self.b[at] / value;
+                let bound = self.b[at] / value;
+                snapped.x[column] = if threshold > 0.0 { bound } else { 2.0 * bound - solution.x[column] };
             }
         }
         snapped

@@ -2,7 +2,10 @@
 
 use crate::evaluate::rounded;
 use crate::{Array, Evaluator};
-use svmfp_lang::{Constraint, Expr, Factor, Monomial, Problem, Rational, Relation, Role};
+use svmfp_lang::{Constraint, Expr, Factor, Monomial, Problem, Rational, Relation, Role, Symbol};
+
+/// A constraint whose own terms vanish is measured against this share of the scale around it.
+const FLOOR: f64 = 1e-4;
 
 /// A constraint with the expressions that measure it.
 struct Check {
@@ -20,6 +23,7 @@ pub struct Gauge {
     /// The objective to minimise.
     pub cost: Expr,
     checks: Vec<Check>,
+    unknowns: Vec<Symbol>,
 }
 
 impl Gauge {
@@ -36,7 +40,11 @@ impl Gauge {
                 body.constant().any(|own| matches!(own, Factor::Symbol(symbol) if symbol.role == Role::Values));
             Check { constraint, body, masked, constant, has_targets }
         };
-        Gauge { cost: problem.cost(), checks: constraints.into_iter().map(check).collect() }
+        Gauge {
+            cost: problem.cost(),
+            unknowns: problem.variables.clone(),
+            checks: constraints.into_iter().map(check).collect(),
+        }
     }
 }
 
@@ -94,7 +102,7 @@ impl Evaluator<'_> {
     }
 
     /// The worst violation of a constraint or of an atom's domain, each over its own scale.
-    pub fn violation(&self, Gauge { checks, .. }: &Gauge) -> f64 {
+    pub fn violation(&self, Gauge { checks, unknowns, .. }: &Gauge) -> f64 {
         let stated: Vec<_> = checks.iter().map(|check| self.stated_scale(check)).collect();
         let per_sample = checks.iter().zip(&stated).filter(|(check, _)| check.masked.shape().sample);
         let margin = per_sample.fold(0.0, |most, (_, &scale)| scale.max(most));
@@ -103,7 +111,10 @@ impl Evaluator<'_> {
             excess if stated > 0.0 && excess <= 1e-13 * stated => excess / stated,
             excess if stated > 0.0 => excess / stated.max(1e-9 * self.magnitude(&check.body).typical()),
             excess if check.masked.shape().sample && margin > 0.0 => excess / margin,
-            excess => excess / self.own_scale(&check.constraint, &check.body).max(1e-4 * margin),
+            excess => match self.own_scale(&check.constraint, &check.body).max(FLOOR * margin) {
+                scale if excess <= 1e-9 * scale => excess / scale,
+                scale => excess / scale.max(self.hidden_scale(check, unknowns)),
+            },
         };
         checks.iter().zip(&stated).map(size).fold(0.0, worse)
     }
@@ -114,6 +125,38 @@ impl Evaluator<'_> {
         }
         let excess = |value: &f64| if constraint.relation == Relation::Equal { value.abs() } else { -value };
         self.numbers(masked).values().iter().map(excess).fold(0.0, worse)
+    }
+
+    /// The floor that the inside of its atoms and sums gives a constraint whose two sides both vanish. For one per
+    /// sample it is the constants there, as in `pos(1 − m) ≤ t`; otherwise it is the effect of a small change in
+    /// the terms that cancel, as in `‖Σ α x‖ ≤ t`, and in the unknowns that are zero beside the problem's others.
+    fn hidden_scale(&self, Check { masked, .. }: &Check, unknowns: &[Symbol]) -> f64 {
+        let (mut values, shape) = (self.values.clone(), masked.shape());
+        values.pinned = None;
+        let scale = if shape.vector.is_some() {
+            0.0
+        } else if shape.sample {
+            masked.variables().iter().for_each(|own| values.assign(self.instance, own, &Expr::zero()));
+            let origin = self.instance.with(&values).numbers(masked);
+            FLOOR
+                * Some(origin.spread()).filter(|spread| *spread > 1e-12 * origin.largest()).unwrap_or(origin.largest())
+        } else {
+            // The Thue–Morse signs follow no period that the rows might have.
+            let sign = |row: usize| if row.count_ones().is_multiple_of(2) { 1.0 } else { -1.0 };
+            let signs = Array::column((0..self.instance.rows).map(sign).collect());
+            let size = |own: &Symbol| self.values.numbers(&own.name).map(Array::typical);
+            let whole = unknowns.iter().filter_map(size).fold(0.0, f64::max);
+            for (own, size) in masked.variables().iter().filter_map(|own| Some((own, size(own)?))) {
+                let numbers = self.numbers(&own.into());
+                if size <= 1e-6 * whole {
+                    values.set_numbers(&own.name, numbers.map(|value| value + FLOOR * whole.min(1.0)));
+                } else if own.shape.sample {
+                    values.set_numbers(&own.name, numbers.zip(&signs, |value, sign| value * (1.0 + FLOOR * sign)));
+                }
+            }
+            self.instance.with(&values).numbers(masked).zip(&self.numbers(masked), |a, b| a - b).largest()
+        };
+        if scale.is_finite() { scale } else { 0.0 }
     }
 
     /// The scale of a constraint without constants: that of its smaller side, or of the terms that cancel in it.

@@ -81,9 +81,10 @@ impl Labels {
         self.classes.iter().zip(occurs).filter(|pair| pair.1).map(|pair| pair.0.clone()).collect()
     }
 
-    /// For each class, its position among the known ones.
+    /// For each class, its position among the known ones, which may have kept a spelling such as `01`.
     pub(crate) fn positions_in(&self, known: &[String]) -> Vec<Option<u32>> {
-        let index: FxHashMap<&String, u32> = known.iter().zip(0..).collect();
+        let respelt = known.iter().map(|class| canonical(class, Mark::Point)).zip(0..);
+        let index: FxHashMap<String, u32> = respelt.chain(known.iter().cloned().zip(0..)).collect();
         self.classes.iter().map(|class| index.get(class).copied()).collect()
     }
 

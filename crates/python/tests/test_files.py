@@ -59,3 +59,12 @@ def test_a_file_keeps_the_labels(tmp_path, cancer, classes):
     solution = Model.load("c_svm").solve(x=cancer.x, y=np.array(classes)[cancer.y])
     solution.save(tmp_path / "fitted")
     assert_array_equal(Solution.load(tmp_path / "fitted").predict(cancer.x), solution.predict(cancer.x), strict=True)
+
+
+def test_the_command_line_matches_labels_that_kept_their_spelling(cli, tmp_path, frame):
+    table = frame.assign(y=np.where(frame.y == "benign", "01", "02"))
+    table.to_csv(tmp_path / "rows.csv", index=False)
+    svmfp.Model.load("c_svm").solve(x=table.filter(regex="^x_"), y=table.y).save(tmp_path / "spelt.fit")
+    cli("report", "spelt.fit", "rows.csv", "-o", "page.html")
+    page = (tmp_path / "page.html").read_text(encoding="utf-8")
+    assert page[page.index("Confusion matrix") :].split("</table>")[0].count("<tr>") == 3

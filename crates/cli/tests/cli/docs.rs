@@ -30,3 +30,11 @@ fn the_reference_has_every_command_and_option() {
         words.filter(|word| word.starts_with("--")).for_each(|option| assert!(page.contains(option), "{option}"));
     }
 }
+
+#[test]
+fn the_model_in_the_readme_is_the_built_in_one() {
+    let (folder, page) = (Folder::new(), std::fs::read_to_string(root().join("README.md")).unwrap());
+    let source = page.split_once("```text\n").unwrap().1.split_once("```").unwrap().0;
+    std::fs::write(folder.path("svm_plus.fp"), source).unwrap();
+    assert_eq!(folder.run("compile svm_plus.fp --form nu"), folder.run("compile svm_plus --form nu"));
+}

@@ -11,9 +11,6 @@ use svmfp_lang::Name;
 /// Below this many entries, the factorisation spends more on handing out work than a second thread saves.
 const THREADED: usize = 4_000_000;
 
-/// From this tolerance up, the factorisation's own accuracy is enough, and its solutions are not refined.
-const ROUGH: f64 = 1e-5;
-
 /// How to solve.
 #[derive(Clone)]
 pub struct Settings {
@@ -23,6 +20,8 @@ pub struct Settings {
     pub unit: f64,
     /// The variables are divided by this.
     pub size: f64,
+    /// Whether few digits are wanted, so that the linear systems need little scaling and no refinement.
+    pub is_rough: bool,
     /// Called with the iteration and the relative gap; `false` stops the solve.
     pub monitor: Arc<dyn Fn(u64, f64) -> bool + Send + Sync>,
 }
@@ -86,7 +85,7 @@ impl StandardForm {
 
     /// Solves it.
     pub fn solve(&self, settings: &Settings) -> Outcome {
-        let Settings { tolerance, unit, size, .. } = *settings;
+        let Settings { tolerance, unit, size, is_rough, .. } = *settings;
         let tight = 1e-3 * tolerance.min(1e-8);
         let options = DefaultSettings {
             verbose: false,
@@ -95,7 +94,8 @@ impl StandardForm {
             tol_feas: tolerance,
             tol_infeas_abs: tight,
             tol_infeas_rel: tight,
-            iterative_refinement_enable: tolerance < ROUGH,
+            iterative_refinement_enable: !is_rough,
+            equilibrate_max_iter: if is_rough { 3 } else { 10 },
             max_threads: if self.entries() < THREADED { 1 } else { 0 },
             ..DefaultSettings::default()
         };

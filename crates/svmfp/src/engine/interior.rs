@@ -36,8 +36,13 @@ impl ConicEngine {
     pub fn solve(&mut self, parameters: &Values, tolerance: f64) -> Result<Rest, Failure> {
         let monitor = self.context.monitor.clone();
         let watch = Arc::new(move |steps, gap| monitor(Progress { steps, gap }));
-        let mut settings =
-            Settings { tolerance: (1e-4 * tolerance).clamp(1e-12, 1e-7), unit: 1.0, size: 1.0, monitor: watch };
+        let mut settings = Settings {
+            tolerance: (1e-4 * tolerance).clamp(1e-12, 1e-7),
+            unit: 1.0,
+            size: 1.0,
+            is_rough: false,
+            monitor: watch,
+        };
         let (form, round) = match self.state.take().filter(|state| state.parameters.has_numbers_of(parameters)) {
             Some(State { form, solution, round, .. }) => {
                 let usable = |scale: f64| if scale.is_normal() { scale.clamp(1e-12, 1e12) } else { 1.0 };
@@ -52,7 +57,7 @@ impl ConicEngine {
                 let form = form.map_err(|error| Failure::Refused(error.to_string()))?;
                 // Further digits cost little on a small problem, and on a polyhedron they tell which rows are active.
                 if form.entries() > LARGE && !form.is_polyhedral() {
-                    settings.tolerance = tolerance / 10.0;
+                    (settings.tolerance, settings.is_rough) = (tolerance / 10.0, tolerance >= 1e-4);
                 }
                 (form, 1)
             }
@@ -63,7 +68,7 @@ impl ConicEngine {
         let verdict = Some(outcome.status)
             .filter(|status| matches!(status, Status::Infeasible | Status::Unbounded) && round == 1);
         if verdict.is_some() {
-            (settings.unit, settings.size) = form.scales();
+            ((settings.unit, settings.size), settings.is_rough) = (form.scales(), false);
             outcome = form.solve(&settings);
             self.iterations += outcome.iterations;
         }

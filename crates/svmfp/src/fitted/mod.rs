@@ -100,8 +100,8 @@ impl Fitted {
             .iter()
             .map(|(name, (points, kernel))| (name.to_string(), gather_support(name, points, *kernel, &mut machines)))
             .collect();
-        let mut support: Vec<_> = machines.iter().flat_map(|machine| &machine.support).collect();
-        support.sort();
+        let mut support: Vec<_> = machines.iter().flat_map(|machine| &machine.support).copied().collect();
+        support.sort_unstable();
         support.dedup();
         let combined = Report::combined(&machines.iter().map(|machine| &machine.report).collect::<Vec<_>>());
         let report = Report {

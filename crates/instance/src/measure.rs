@@ -58,6 +58,11 @@ fn mean(values: impl ExactSizeIterator<Item = f64>) -> f64 {
     values.sum::<f64>() / count as f64
 }
 
+/// The spread of some values, or their size if they are all alike.
+fn variation(values: &Array) -> f64 {
+    Some(values.spread()).filter(|spread| *spread > 1e-12 * values.largest()).unwrap_or(values.largest())
+}
+
 impl Array {
     /// The standard deviation of the entries.
     pub fn spread(&self) -> f64 {
@@ -94,11 +99,7 @@ impl Evaluator<'_> {
     /// The scale that the constants of a constraint give it: the margin 1, the spread of the targets, or a limit.
     fn stated_scale(&self, check: &Check) -> f64 {
         let values = self.numbers(&check.constant);
-        check
-            .has_targets
-            .then(|| values.spread())
-            .filter(|spread| *spread > 1e-12 * values.largest())
-            .unwrap_or(values.largest())
+        if check.has_targets { variation(&values) } else { values.largest() }
     }
 
     /// The worst violation of a constraint or of an atom's domain, each over its own scale.
@@ -137,9 +138,7 @@ impl Evaluator<'_> {
             0.0
         } else if shape.sample {
             masked.variables().iter().for_each(|own| values.assign(self.instance, own, &Expr::zero()));
-            let origin = self.instance.with(&values).numbers(masked);
-            FLOOR
-                * Some(origin.spread()).filter(|spread| *spread > 1e-12 * origin.largest()).unwrap_or(origin.largest())
+            FLOOR * variation(&self.instance.with(&values).numbers(masked))
         } else {
             // The Thue–Morse signs follow no period that the rows might have.
             let sign = |row: usize| if row.count_ones().is_multiple_of(2) { 1.0 } else { -1.0 };

@@ -1,6 +1,7 @@
 //! Numbers along the samples, the coordinates, both or neither.
 
 use std::sync::Arc;
+use svmfp_kernel::lanes;
 
 /// A table that repeats along any axis where it has one entry. Cloning is cheap.
 #[derive(Clone, Debug, PartialEq)]
@@ -60,16 +61,31 @@ impl Array {
 
     /// One entry for each of `rows` samples.
     pub fn to_column(&self, rows: usize) -> Vec<f64> {
-        if self.rows == rows && self.width == 1 {
-            self.values.to_vec()
-        } else {
-            (0..rows).map(|i| self.at(i, 0)).collect()
+        match (self.rows, self.width) {
+            (1, _) => vec![self.scalar(); rows],
+            (_, 1) => self.values[..rows].to_vec(),
+            _ => (0..rows).map(|i| self.at(i, 0)).collect(),
         }
+    }
+
+    /// The standard deviation of the entries.
+    pub fn spread(&self) -> f64 {
+        let centre = self.mean_of(|value| value);
+        self.mean_of(|value| (value - centre).powi(2)).sqrt()
+    }
+
+    /// The mean absolute entry.
+    pub fn typical(&self) -> f64 {
+        self.mean_of(f64::abs)
+    }
+
+    fn mean_of(&self, term: impl Fn(f64) -> f64) -> f64 {
+        lanes::sum_of(&self.values, term) / self.values.len().max(1) as f64
     }
 
     /// The largest absolute entry.
     pub fn largest(&self) -> f64 {
-        self.values.iter().fold(0.0, |most, value| value.abs().max(most))
+        lanes::largest(&self.values)
     }
 
     /// A function of each entry.
@@ -106,11 +122,17 @@ impl Array {
         if self.values[..] == [0.0] { other.clone() } else { self.zip(other, |a, b| a + b) }
     }
 
-    /// Folds the entries of each of `rows` samples, or else of each of `width` coordinates, into one.
-    pub(crate) fn fold(&self, over_samples: bool, length: usize, step: impl Fn(f64, f64) -> f64) -> Array {
-        match over_samples {
-            true => Array::from_fn(1, self.width, |_, j| (0..length).fold(0.0, |all, i| step(all, self.at(i, j)))),
-            false => Array::from_fn(self.rows, 1, |i, _| (0..length).fold(0.0, |all, j| step(all, self.at(i, j)))),
+    /// The sum over `rows` samples, for each coordinate.
+    pub(crate) fn add_samples(&self, rows: usize) -> Array {
+        match (self.rows, self.width) {
+            (1, _) => self.map(|value| value * rows as f64),
+            (_, 1) => lanes::sum_of(&self.values, |value| value).into(),
+            _ => Array::from_fn(1, self.width, |_, j| (0..rows).map(|i| self.at(i, j)).sum()),
         }
+    }
+
+    /// Folds the entries of `width` coordinates into one, for each sample.
+    pub(crate) fn fold_coordinates(&self, width: usize, step: impl Fn(f64, f64) -> f64) -> Array {
+        Array::from_fn(self.rows, 1, |i, _| (0..width).fold(0.0, |all, j| step(all, self.at(i, j))))
     }
 }

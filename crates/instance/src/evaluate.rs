@@ -164,8 +164,8 @@ impl Evaluator<'_> {
 
     pub(crate) fn add_along(&self, axis: &Axis, values: &Array) -> Array {
         match axis {
-            Axis::Sample => self.weighted(values).fold(true, self.instance.rows, |a, b| a + b),
-            Axis::Coordinate(space) => values.fold(false, self.space(space).points.width(), |a, b| a + b),
+            Axis::Sample => self.weighted(values).add_samples(self.instance.rows),
+            Axis::Coordinate(space) => values.fold_coordinates(self.space(space).points.width(), |a, b| a + b),
         }
     }
 
@@ -174,7 +174,7 @@ impl Evaluator<'_> {
         match &first.shape().vector {
             _ if let Some(space) = first.shape().space().filter(|_| *call.atom == atoms::NORM_INF) => self
                 .numbers(&first.coordinate())
-                .fold(false, self.space(space).points.width(), |most, value| most.max(value.abs())),
+                .fold_coordinates(self.space(space).points.width(), |most, value| most.max(value.abs())),
             Some(_) if first.shape().axes().next().is_some() => self.numbers(&first.dot(first)).map(at_least_zero),
             Some(space) => {
                 let vector = self.vector(first, space);

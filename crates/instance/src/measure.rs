@@ -2,6 +2,7 @@
 
 use crate::evaluate::rounded;
 use crate::{Array, Evaluator};
+use svmfp_kernel::lanes;
 use svmfp_lang::{Constraint, Expr, Factor, Monomial, Problem, Rational, Relation, Role, Symbol};
 
 /// A constraint whose own terms vanish is measured against this share of the scale around it.
@@ -53,27 +54,9 @@ fn worse(most: f64, own: f64) -> f64 {
     if own.is_nan() { f64::INFINITY } else { most.max(own) }
 }
 
-fn mean(values: impl ExactSizeIterator<Item = f64>) -> f64 {
-    let count = values.len().max(1);
-    values.sum::<f64>() / count as f64
-}
-
 /// The spread of some values, or their size if they are all alike.
 fn variation(values: &Array) -> f64 {
     Some(values.spread()).filter(|spread| *spread > 1e-12 * values.largest()).unwrap_or(values.largest())
-}
-
-impl Array {
-    /// The standard deviation of the entries.
-    pub fn spread(&self) -> f64 {
-        let centre = mean(self.values().iter().copied());
-        mean(self.values().iter().map(|value| (value - centre).powi(2))).sqrt()
-    }
-
-    /// The mean absolute entry.
-    pub fn typical(&self) -> f64 {
-        mean(self.values().iter().map(|value| value.abs()))
-    }
 }
 
 impl Evaluator<'_> {
@@ -124,8 +107,10 @@ impl Evaluator<'_> {
         if masked.shape().vector.is_some() {
             return self.number(&svmfp_lang::atoms::square(masked)).sqrt();
         }
-        let excess = |value: &f64| if constraint.relation == Relation::Equal { value.abs() } else { -value };
-        self.numbers(masked).values().iter().map(excess).fold(0.0, worse)
+        let values = self.numbers(masked);
+        let excesses =
+            if constraint.relation == Relation::Equal { values } else { values.map(|x| if x > 0.0 { 0.0 } else { x }) };
+        if lanes::all_finite(excesses.values()) { excesses.largest() } else { f64::INFINITY }
     }
 
     /// The floor that the inside of its atoms and sums gives a constraint whose two sides both vanish. For one per

@@ -2,7 +2,7 @@
 
 use crate::Array;
 use std::sync::{Arc, OnceLock};
-use svmfp_kernel::{Gram, Kernel, Points};
+use svmfp_kernel::{Gram, Kernel, Points, lanes};
 
 /// A space about another origin, and that origin.
 type Centred = (Space, Vec<f64>);
@@ -25,22 +25,10 @@ impl Space {
     /// A space to train in. With `compact`, a very wide sparse matrix keeps only the features in use, so that an
     /// explicit vector takes no more memory than the data.
     pub fn for_training(points: Arc<Points>, kernel: Kernel, compact: bool) -> Result<Space, svmfp_kernel::Error> {
-        let (points, features) = match &*points {
-            Points::Sparse(rows) if compact && kernel == Kernel::Linear && rows.cols() > 4 * rows.nnz() + 1024 => {
-                let mut used = rows.indices().to_vec();
-                used.sort_unstable();
-                used.dedup();
-                let indices =
-                    rows.indices().iter().map(|index| used.partition_point(|own| own < index) as u32).collect();
-                let compacted = sprs::CsMatI::new(
-                    (rows.rows(), used.len()),
-                    rows.proper_indptr().to_vec(),
-                    indices,
-                    rows.data().to_vec(),
-                );
-                (Arc::new(Points::Sparse(compacted)), Some(Arc::new(used)))
-            }
-            _ => (points, None),
+        let is_wide = compact && kernel == Kernel::Linear && points.width() > 1024;
+        let (points, features) = match is_wide.then(|| points.compacted(4.0)).flatten() {
+            Some((compacted, used)) => (Arc::new(compacted), Some(Arc::new(used))),
+            None => (points, None),
         };
         let gram = Arc::new(Gram::new(points, kernel)?);
         Ok(Space { points: gram.points().clone(), kernel, gram: Some(gram), features, centred: Arc::default() })
@@ -151,8 +139,10 @@ impl Vector {
 
     /// The inner product with another vector.
     pub fn dot(&self, other: &Vector, space: &Space) -> f64 {
-        let total =
-            |first: &Array, second: &Array| first.values().iter().zip(second.values()).map(|(a, b)| a * b).sum();
+        let total = |first: &Array, second: &Array| {
+            let shared = first.values().len().min(second.values().len());
+            lanes::dot(&first.values()[..shared], second.values())
+        };
         match (&self.coordinates, &other.coordinates, &self.coefficients) {
             (Some(first), Some(second), _) => total(first, second),
             (.., Some(coefficients)) => total(coefficients, other.margins(space)),
@@ -179,11 +169,9 @@ impl Vector {
     /// The factor that turns its expansion into `coefficients`, up to rounding on the scale `size`.
     pub(crate) fn factor_to(&self, coefficients: &[f64], size: f64) -> Option<f64> {
         let own = self.coefficients.as_ref()?.values();
-        let peak = (0..own.len()).max_by(|&a, &b| own[a].abs().total_cmp(&own[b].abs()))?;
+        let largest = lanes::largest(own);
+        let peak = own.iter().position(|own| own.abs() == largest)?;
         let factor = coefficients[peak] / own[peak];
-        own.iter()
-            .zip(coefficients)
-            .all(|(own, wanted)| (factor * own - wanted).abs() <= 1e-14 * size)
-            .then_some(factor)
+        lanes::all(own, coefficients, |own, wanted| (factor * own - wanted).abs() <= 1e-14 * size).then_some(factor)
     }
 }

@@ -17,7 +17,7 @@ pub enum Value {
 impl Value {
     /// Whether everything stored in it is finite.
     pub fn is_finite(&self) -> bool {
-        let finite = |array: &Array| array.values().iter().all(|value| value.is_finite());
+        let finite = |array: &Array| svmfp_kernel::lanes::all_finite(array.values());
         match self {
             Value::Numbers(array) => finite(array),
             Value::Vector(vector) => vector.coefficients.iter().chain(&vector.coordinates).all(finite),

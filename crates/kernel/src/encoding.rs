@@ -7,7 +7,8 @@ use std::f64::consts::LOG2_E;
 use std::sync::Arc;
 
 use crate::grid::Grid;
-use crate::points::{Numbering, sum_of};
+use crate::lanes::sum_of;
+use crate::points::Numbering;
 use crate::simd::{Real, level};
 use crate::tile::{self, Link, Metric};
 use crate::{Buffer, Kernel, Points, Row, threads};

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::points::sum_of;
+use crate::lanes::sum_of;
 use crate::{Points, Row};
 
 /// An inner product in a feature space.

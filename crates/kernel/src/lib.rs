@@ -13,6 +13,7 @@ mod factor;
 mod gram;
 mod grid;
 mod kernel;
+pub mod lanes;
 mod panels;
 mod points;
 mod precomputed;

@@ -102,6 +102,7 @@ impl Points {
     }
 
     /// The features of sample `i`.
+    #[inline]
     pub fn row(&self, i: usize) -> Row<'_> {
         match self {
             Points::Dense { width, values, .. } => Row::Dense(&values[i * width..][..*width]),
@@ -129,6 +130,25 @@ impl Points {
         }
     }
 
+    /// The features that some sample stores, if there are more than `spread` features for each stored value.
+    pub fn features_in_use(&self, spread: f64) -> Option<Vec<u32>> {
+        let Points::Sparse(matrix) = self else { return None };
+        (matrix.cols() as f64 > spread * matrix.nnz() as f64).then(|| {
+            let mut used = matrix.indices().to_vec();
+            used.sort_unstable();
+            used.dedup();
+            used
+        })
+    }
+
+    /// The samples in their [features in use](Self::features_in_use) alone, with the original numbers of those.
+    pub fn compacted(&self, spread: f64) -> Option<(Points, Vec<u32>)> {
+        let (Points::Sparse(matrix), used) = (self, self.features_in_use(spread)?) else { return None };
+        let indices = matrix.indices().iter().map(|old| used.partition_point(|other| other < old) as u32).collect();
+        let (shape, starts) = ((matrix.rows(), used.len()), matrix.proper_indptr().into_owned());
+        Some((Points::Sparse(SparseRows::new(shape, starts, indices, matrix.data().to_vec())), used))
+    }
+
     /// The weighted sum of the samples, `X'c`, with one entry for each of the `width` features.
     pub fn combine(&self, coefficients: &[f64]) -> Vec<f64> {
         let mut w = vec![0.0; self.width()];
@@ -144,7 +164,7 @@ impl Points {
     }
 
     /// One value for each sample, computed on several threads if the data is large.
-    pub(crate) fn map_rows(&self, value: impl Fn(Row) -> f64 + Sync) -> Vec<f64> {
+    pub fn map_rows(&self, value: impl Fn(Row) -> f64 + Sync) -> Vec<f64> {
         let grain = crate::threads::grain(self.rows(), self.values().len() as f64);
         (0..self.rows()).into_par_iter().with_min_len(grain).map(|i| value(self.row(i))).collect()
     }
@@ -161,15 +181,7 @@ pub(crate) enum Numbering {
 
 impl Numbering {
     pub fn new(points: &Points) -> Self {
-        match points {
-            Points::Sparse(matrix) if matrix.cols() > matrix.nnz() / 4 => {
-                let mut used = matrix.indices().to_vec();
-                used.sort_unstable();
-                used.dedup();
-                Numbering::Listed(used)
-            }
-            _ => Numbering::Same(points.width()),
-        }
+        points.features_in_use(0.25).map_or(Numbering::Same(points.width()), Numbering::Listed)
     }
 
     pub fn len(&self) -> usize {
@@ -217,15 +229,4 @@ impl Numbering {
     pub fn dot(&self, row: Row, w: &[f64]) -> f64 {
         row.entries().filter_map(|(j, x)| Some(x * w[self.get(j)?])).sum()
     }
-}
-
-/// The sum of `term` over `values`, in an order that the compiler can vectorise.
-#[inline]
-pub(crate) fn sum_of<T: Copy>(values: &[T], term: impl Fn(T) -> f64) -> f64 {
-    let (chunks, rest) = values.as_chunks::<8>();
-    let mut sums = [0.0; 8];
-    for chunk in chunks {
-        sums.iter_mut().zip(chunk).for_each(|(sum, &x)| *sum += term(x));
-    }
-    rest.iter().fold(sums.iter().sum(), |sum, &x| sum + term(x))
 }

@@ -5,6 +5,7 @@
 //! every class has a *level*, minus its column times the multipliers, that lies between its [`Extremes`].
 
 use nalgebra::DVector;
+use svmfp_kernel::lanes;
 
 use crate::BoxProblem;
 use crate::circuits::{Combination, circuits, representations};
@@ -54,8 +55,7 @@ impl Classes {
     /// Finds the classes.
     pub fn new(problem: &BoxProblem) -> Result<Self, TooManyClasses> {
         let rows = &problem.equalities;
-        let largest = |values: &[f64]| values.iter().fold(f64::MIN_POSITIVE, |largest, x| x.abs().max(largest));
-        let units: Vec<f64> = rows.iter().map(|row| largest(&row.coefficients)).collect();
+        let units: Vec<f64> = rows.iter().map(|row| lanes::largest(&row.coefficients).max(f64::MIN_POSITIVE)).collect();
         let (mut columns, mut sizes) = (Vec::<DVector<f64>>::new(), Vec::<f64>::new());
         let (mut of, mut scale) = (Vec::with_capacity(problem.len()), Vec::with_capacity(problem.len()));
         for v in 0..problem.len() {

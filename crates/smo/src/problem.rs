@@ -139,14 +139,20 @@ impl BoxProblem {
     }
 
     /// The curve of variable `v`, if it has one.
+    #[inline]
     pub(crate) fn curve_of(&self, v: usize) -> Option<&dyn Curve> {
         self.curve.as_deref().filter(|curve| curve.applies(v))
     }
 
     /// The bounds of variable `v`, each moved inwards by next to nothing if its curve has no finite slope there.
+    #[inline]
     pub(crate) fn bounds(&self, v: usize) -> (f64, f64) {
         let (lower, upper) = (self.lower[v], self.upper[v]);
-        let Some(curve) = self.curve_of(v).filter(|_| lower < upper) else { return (lower, upper) };
+        self.curve_of(v).filter(|_| lower < upper).map_or((lower, upper), |curve| self.inset_bounds(curve, v))
+    }
+
+    fn inset_bounds(&self, curve: &dyn Curve, v: usize) -> (f64, f64) {
+        let (lower, upper) = (self.lower[v], self.upper[v]);
         let inset = |bound: f64| match bound.is_finite() && !curve.at(v, bound)[1].is_finite() {
             true => (4.0 * f64::EPSILON * bound.abs()).max(1e-20 * (upper - lower).min(1.0)).min((upper - lower) / 4.0),
             false => 0.0,

@@ -80,8 +80,11 @@ impl Samples {
     }
 
     fn subproblems(&self) -> Vec<Subproblem> {
-        let Some((_, labels)) = &self.labels else {
-            return vec![Subproblem { pair: None, rows: (0..self.origin.len()).collect(), session: None }];
+        let whole = |pair| vec![Subproblem { pair, rows: (0..self.origin.len()).collect(), session: None }];
+        let labels = match &self.labels {
+            None => return whole(None),
+            Some((_, labels)) if labels.classes.len() == 2 => return whole(Some((0, 1))),
+            Some((_, labels)) => labels,
         };
         let mut members = vec![Vec::new(); labels.classes.len()];
         labels.codes.iter().enumerate().for_each(|(row, &code)| members[code as usize].push(row));

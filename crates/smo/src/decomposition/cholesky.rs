@@ -5,6 +5,7 @@ use faer::linalg::cholesky::llt::factor::{cholesky_in_place, cholesky_in_place_s
 use faer::linalg::matmul::matmul;
 use faer::linalg::triangular_solve::solve_lower_triangular_in_place;
 use faer::{Accum, Mat, Par};
+use svmfp_kernel::lanes::dot;
 
 /// Minimise `½ p'(H + diag(extra)) p + gradient'p` subject to `equalities' p = 0`.
 pub struct Program<'a> {
@@ -67,7 +68,7 @@ impl Factor {
         for (&k, value) in self.live.iter().zip(projected).rev() {
             let column = self.matrix.col_as_slice_mut(k);
             column[last] = value;
-            direction[k] = -(value + inner(&column[k + 1..n], &direction[k + 1..])) / column[k];
+            direction[k] = -(value + dot(&column[k + 1..n], &direction[k + 1..])) / column[k];
         }
         (direction, descent)
     }
@@ -77,13 +78,13 @@ impl Factor {
     #[inline(always)]
     fn orthogonal(&self, row: usize, basis: &[Vec<f64>], noise: f64) -> (Vec<f64>, f64) {
         let mut vector: Vec<f64> = self.live.iter().map(|&k| self.matrix[(row, k)]).collect();
-        let before = inner(&vector, &vector);
+        let before = dot(&vector, &vector);
         // A second pass removes what rounding left of the first.
         for unit in basis.iter().chain(basis) {
-            let along = inner(unit, &vector);
+            let along = dot(unit, &vector);
             vector.iter_mut().zip(unit).for_each(|(x, unit)| *x -= along * unit);
         }
-        let after = inner(&vector, &vector);
+        let after = dot(&vector, &vector);
         (vector, if after > noise * before { after } else { 0.0 })
     }
 
@@ -107,15 +108,4 @@ impl Factor {
             }
         }
     }
-}
-
-/// An inner product, summed in an order that the compiler can vectorise.
-#[inline(always)]
-pub fn inner(a: &[f64], b: &[f64]) -> f64 {
-    let ((a, a_rest), (b, b_rest)) = (a.as_chunks::<16>(), b.as_chunks::<16>());
-    let mut sums = [0.0; 16];
-    for (a, b) in a.iter().zip(b) {
-        (0..16).for_each(|k| sums[k] += a[k] * b[k]);
-    }
-    sums.iter().sum::<f64>() + a_rest.iter().zip(b_rest).map(|(a, b)| a * b).sum::<f64>()
 }

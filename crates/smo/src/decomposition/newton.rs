@@ -6,10 +6,11 @@
 
 use faer::Mat;
 use fearless_simd::dispatch;
+use svmfp_kernel::lanes::dot;
 use svmfp_kernel::simd::level;
 
 use super::account::Outcome;
-use super::cholesky::{Factor, Program, inner};
+use super::cholesky::{Factor, Program};
 use super::layer::{Layer, Survey};
 use super::model::{Member, Model};
 
@@ -41,8 +42,8 @@ pub fn minimise(model: &mut Model, layer: &Layer, places: &[u32], survey: &Surve
             ids.iter().zip(start).map(|(&id, z)| std::mem::replace(&mut model.z[id], z) - z).collect();
         let members: Vec<Member> =
             ids.iter().copied().zip(change.iter().copied()).filter(|member| member.1 != 0.0).collect();
-        let curvature: f64 = (0..ids.len()).map(|k| change[k] * inner(hessian.col_as_slice(k), &change)).sum();
-        let length = model.line_search(&members, inner(&smooth, &change), curvature.max(0.0), 1.0);
+        let curvature: f64 = (0..ids.len()).map(|k| change[k] * dot(hessian.col_as_slice(k), &change)).sum();
+        let length = model.line_search(&members, dot(&smooth, &change), curvature.max(0.0), 1.0);
         members.iter().for_each(|&member| model.z[member.0] = model.after(member, length));
     }
     outcome

@@ -3,6 +3,8 @@
 //! A step costs two passes over one sample and no matrix, so this is the method for many features. It crawls on
 //! ill-conditioned problems, and is therefore given a budget.
 
+use svmfp_kernel::lanes;
+
 use super::run::Run;
 use super::sums;
 use super::variable::{Survey, Variable};
@@ -44,7 +46,7 @@ pub fn solve(run: &mut Run, budget: &mut f64, mut radius: f64) -> Result<bool, S
             return Ok(true);
         }
         (best, idle) = if violation < best / 2.0 { (violation, 0) } else { (best, idle + 1) };
-        radius = RADIUS * (sums::dot(&urges, &urges) / urges.len() as f64).sqrt();
+        radius = RADIUS * (lanes::dot(&urges, &urges) / urges.len() as f64).sqrt();
         descent.revisit(&active, urges);
         if violation < RECHECK * *checked_at.get_or_insert(violation) && violation > 8.0 * descent.run.target() {
             (active, checked_at) = (descent.select(radius), Some(violation));

@@ -7,7 +7,7 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use svmfp_kernel::{Points, Row};
+use svmfp_kernel::{Points, Row, lanes};
 
 use super::features::{Features, class_rows};
 use super::sums;
@@ -60,7 +60,7 @@ impl Block<'_> {
     #[inline(always)]
     pub fn dot(&self, sample: usize, u: &[f64]) -> f64 {
         match self.row(sample) {
-            Row::Dense(values) => sums::dot(values, &u[self.range.clone()]),
+            Row::Dense(values) => lanes::dot(values, &u[self.range.clone()]),
             Row::Sparse(indices, values) => sums::sparse_dot(indices, values, &u[self.range.clone()]),
         }
     }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use nalgebra::DVector;
-use svmfp_kernel::{Points, SparseRows};
+use svmfp_kernel::{Points, lanes};
 
 use crate::BoxProblem;
 use crate::circuits::representations;
@@ -32,8 +32,10 @@ pub struct Centre {
 
 impl Features {
     pub fn new(problem: &BoxProblem, classes: &Classes, term: usize) -> Self {
-        let mut features = Features { points: problem.terms[term].gram.points().clone(), numbers: None, centre: None };
-        features.renumber();
+        let points = problem.terms[term].gram.points();
+        let (compacted, numbers) = points.compacted(0.25).unzip();
+        let mut features =
+            Features { points: compacted.map_or_else(|| points.clone(), Arc::new), numbers, centre: None };
         if let Some(shift) = clustered(&features.points)
             && let Some(rows) = combination(problem, classes, term)
         {
@@ -44,24 +46,9 @@ impl Features {
         features
     }
 
-    /// Numbers the features in use consecutively, where the width is out of proportion to the entries.
-    fn renumber(&mut self) {
-        let Points::Sparse(matrix) = &*self.points else { return };
-        if matrix.cols() <= matrix.nnz() / 4 {
-            return;
-        }
-        let mut used = matrix.indices().to_vec();
-        used.sort_unstable();
-        used.dedup();
-        let indices = matrix.indices().iter().map(|old| used.partition_point(|other| other < old) as u32).collect();
-        let (shape, starts) = ((matrix.rows(), used.len()), matrix.proper_indptr().into_owned());
-        self.points = Arc::new(Points::Sparse(SparseRows::new(shape, starts, indices, matrix.data().to_vec())));
-        self.numbers = Some(used);
-    }
-
     /// The shift's inner product with `w`.
     pub fn offset(&self, w: &[f64]) -> f64 {
-        self.centre.as_ref().map_or(0.0, |centre| super::sums::dot(&centre.shift, w))
+        self.centre.as_ref().map_or(0.0, |centre| lanes::dot(&centre.shift, w))
     }
 }
 

@@ -19,7 +19,7 @@ mod system;
 mod variable;
 mod working;
 
-use svmfp_kernel::Kernel;
+use svmfp_kernel::{Kernel, lanes};
 
 use self::design::Design;
 use self::driver::Driver;
@@ -157,15 +157,20 @@ impl LinearSolver {
 
     /// A conservative estimate of the largest error in a gradient entry that comes from rounding in `X w`.
     pub fn margin_error(&mut self) -> f64 {
+        let slight = 1e-3 * self.violation();
         let term = |(t, term): (usize, &crate::Term)| {
-            let w = &self.measurement.directions[t];
-            let Features { points, centre, .. } = &self.features[t];
+            let (w, Features { points, centre, .. }) = (&self.measurement.directions[t], &self.features[t]);
+            let factor = 2.0 * f64::EPSILON * term.weight * lanes::largest(&term.coefficients);
+            // The norms bound every sum, which spares a pass over the data unless the features differ much in scale.
+            let rough = factor * (lanes::largest(term.gram.diagonal()) * lanes::dot(w, w)).sqrt();
+            if rough <= slight && centre.is_none() {
+                return rough;
+            }
             let shift: f64 = centre.iter().flat_map(|centre| &centre.shift).zip(w).map(|(x, w)| (x * w).abs()).sum();
-            let size = |i: usize| points.row(i).entries().map(|(j, x)| (x * w[j]).abs()).sum::<f64>();
-            let coefficient = term.coefficients.iter().fold(0.0, |largest: f64, c| c.abs().max(largest));
-            term.weight * coefficient * (shift + (0..points.rows()).map(size).fold(0.0, f64::max))
+            factor
+                * (shift + lanes::largest(&points.map_rows(|row| row.entries().map(|(j, x)| (x * w[j]).abs()).sum())))
         };
-        2.0 * f64::EPSILON * self.problem.terms.iter().enumerate().map(term).sum::<f64>()
+        self.problem.terms.iter().enumerate().map(term).sum()
     }
 
     /// The multipliers `y` with `gradient + E'y = 0` on free variables. They minimise the worst violation, and

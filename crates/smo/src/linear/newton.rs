@@ -5,10 +5,12 @@
 //! has the free variables alone. Newton's method does not mind how the features are scaled, and ends exactly once it
 //! knows which variables are free.
 
+use svmfp_kernel::lanes::dot;
+
 use super::ray::is_ray;
 use super::run::Run;
 use super::search::line_search;
-use super::sums::{add_scaled, dot};
+use super::sums::add_scaled;
 use super::system::System;
 use super::working::WorkingSet;
 use crate::Status;

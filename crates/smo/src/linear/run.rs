@@ -1,5 +1,7 @@
 //! What the methods share during one solve.
 
+use svmfp_kernel::lanes;
+
 use super::design::Design;
 use crate::{Accuracy, Options, Progress, Status};
 
@@ -107,7 +109,7 @@ impl Run<'_> {
 
     /// The sum of the variables' magnitudes.
     pub fn mass(&self) -> f64 {
-        self.z.iter().map(|z| z.abs()).sum()
+        lanes::sum_of(self.z, f64::abs)
     }
 
     /// A duality gap that is of no account beside the one that the target allows.

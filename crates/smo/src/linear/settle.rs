@@ -1,6 +1,7 @@
 //! Turns where a method stopped into an answer: on the equalities, with `w` true to `z`, and measured afresh.
 
 use nalgebra::{DMatrix, DVector};
+use svmfp_kernel::lanes;
 
 use super::design::Design;
 use super::run::Run;
@@ -20,14 +21,14 @@ pub fn settle(run: &mut Run, measurement: &mut Measurement) -> bool {
     run.progress.violation = classes.violation(&measurement.survey.0);
     // A multiplier that vanishes with `w` is only rounding, and no measure of accuracy.
     let is_measurable = has_direction || matches!(run.accuracy, Accuracy::Absolute(_));
-    let is_finite = u.iter().chain(&*run.z).all(|x| x.is_finite());
+    let is_finite = lanes::all_finite(&u) && lanes::all_finite(run.z);
     run.progress.violation <= run.tolerance(&classes.multipliers(&measurement.survey.0)) && is_measurable && is_finite
 }
 
 /// Puts the variables that are within rounding of a bound on it, and closes the equalities.
 fn make_feasible(design: &Design, target: f64, z: &mut [f64]) {
     let problem = design.problem;
-    let largest = z.iter().fold(0.0, |largest: f64, z| if z.abs() > largest { z.abs() } else { largest });
+    let largest = lanes::largest(z);
     let mut free = Vec::new();
     for (v, z) in z.iter_mut().enumerate().filter(|(v, z)| problem.lower[*v] != **z && problem.upper[*v] != **z) {
         let (lower, upper) = problem.bounds(v);
@@ -99,7 +100,7 @@ fn reconcile(run: &Run) -> (Vec<f64>, bool) {
     let share = ROUNDING * (16.0 + (z.len() as f64).sqrt());
     let is_rounding = |j: usize, value: f64| value.abs() <= share * (sizes[j] + image[j].abs());
     let stands_out = (0..image.len()).any(|j| !is_rounding(j, image[j]));
-    if ROUNDING * sums::dot(&sizes, &sizes).sqrt() * run.scales.largest_norm.sqrt() <= run.target() / 8.0 {
+    if ROUNDING * lanes::dot(&sizes, &sizes).sqrt() * run.scales.largest_norm.sqrt() <= run.target() / 8.0 {
         return (image, stands_out);
     }
     // What `u` lacks of the image adds half its square to the duality gap.

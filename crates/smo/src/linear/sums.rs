@@ -55,17 +55,6 @@ pub fn add_scaled(sum: &mut [f64], factor: f64, values: &[f64]) {
 }
 
 #[inline(always)]
-pub fn dot(a: &[f64], b: &[f64]) -> f64 {
-    let ((a_chunks, a_rest), (b_chunks, b_rest)) = (a.as_chunks::<8>(), b[..a.len()].as_chunks::<8>());
-    let mut sums = [0.0; 8];
-    for (a, b) in a_chunks.iter().zip(b_chunks) {
-        (0..8).for_each(|k| sums[k] += a[k] * b[k]);
-    }
-    let rest: f64 = a_rest.iter().zip(b_rest).map(|(a, b)| a * b).sum();
-    ((sums[0] + sums[4]) + (sums[2] + sums[6])) + ((sums[1] + sums[5]) + (sums[3] + sums[7])) + rest
-}
-
-#[inline(always)]
 pub fn sparse_dot(indices: &[u32], values: &[f64], w: &[f64]) -> f64 {
     // The processor overlaps short rows by itself, and would mispredict the end of a second loop.
     if indices.len() < 48 {

@@ -6,10 +6,11 @@ use faer::linalg::cholesky::llt::factor::{cholesky_in_place, cholesky_in_place_s
 use faer::linalg::cholesky::llt::solve::solve_in_place;
 use faer::linalg::matmul::triangular::{BlockStructure, matmul};
 use faer::{Accum, Mat, Par};
+use svmfp_kernel::lanes::dot;
 
 use super::design::Design;
 use super::run::Run;
-use super::sums::{self, add_scaled, dot};
+use super::sums::{self, add_scaled};
 use super::working::WorkingSet;
 
 /// The most unknowns for which the matrix is formed.

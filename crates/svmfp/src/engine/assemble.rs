@@ -9,6 +9,7 @@ use std::ops::Range;
 use std::sync::Arc;
 use svmfp_forms::{Affine, BoxForm, CurveTerm, Restriction};
 use svmfp_instance::{Array, Evaluator, Instance, Values};
+use svmfp_kernel::lanes;
 use svmfp_lang::{Expr, atoms};
 use svmfp_smo::{BoxProblem, Equality, Term};
 
@@ -20,19 +21,26 @@ pub struct Block {
     pub shift: Array,
 }
 
-/// A bound on one variable, which one entry of a restriction states.
-#[derive(Clone, Copy)]
-pub struct Limit {
-    pub variable: u32,
-    pub coefficient: f64,
-    pub value: f64,
+/// The bounds that a restriction puts on the variables of one block: on each whose coefficient is not zero.
+pub struct Limits {
+    pub range: Range<usize>,
+    pub coefficient: Array,
+    pub value: Array,
+}
+
+impl Limits {
+    /// Each limit's entry in the block, variable, coefficient and value.
+    pub fn each(&self) -> impl Iterator<Item = (usize, usize, f64, f64)> {
+        let all = self.range.clone().enumerate().map(|(i, v)| (i, v, self.coefficient.at(i, 0), self.value.at(i, 0)));
+        all.filter(|limit| limit.2 != 0.0)
+    }
 }
 
 /// Where each part of a box form is in the numeric problem.
 pub struct Layout {
     pub blocks: Vec<Block>,
-    /// For each of the form's bounds and each of its entries, the limit that it sets.
-    pub limits: Vec<Vec<Option<Limit>>>,
+    /// For each of the form's bounds, the limits that it sets.
+    pub limits: Vec<Vec<Limits>>,
 }
 
 struct Assembly<'a> {
@@ -41,6 +49,11 @@ struct Assembly<'a> {
     evaluator: Evaluator<'a>,
     blocks: Vec<Block>,
     problem: BoxProblem,
+}
+
+/// 1 for a number that is not zero, and else 0.
+fn is_set(value: f64) -> f64 {
+    f64::from(value != 0.0)
 }
 
 pub fn assemble(form: &BoxForm, instance: &Instance, parameters: &Values) -> Result<(BoxProblem, Layout), Failure> {
@@ -90,7 +103,8 @@ impl Assembly<'_> {
     fn coefficients(&self, affine: &Affine) -> Vec<f64> {
         let each =
             |(block, coefficient): (&Block, &Expr)| self.evaluator.numbers(coefficient).to_column(block.range.len());
-        self.blocks.iter().zip(&affine.coefficients).map(each).collect::<Vec<_>>().concat()
+        let parts = self.blocks.iter().zip(&affine.coefficients).map(each);
+        parts.reduce(|all, part| [all, part].concat()).unwrap_or_default()
     }
 
     /// A constant part of an expansion goes into the shift of a block that no other term has, or else into fixed variables.
@@ -117,36 +131,37 @@ impl Assembly<'_> {
         }
     }
 
-    /// Requires `coefficient · α + constant` to be at least zero, or zero, for entry `i` of a block.
-    fn limit(&mut self, b: usize, i: usize, (coefficient, constant): (f64, f64), equal: bool) -> Limit {
+    /// Requires `coefficient · α + constant` to be at least zero, or zero, in a block.
+    fn limit(&mut self, b: usize, coefficient: Array, constant: &Array, equal: bool) -> Limits {
         let Block { range, copies, shift } = &self.blocks[b];
-        let (v, value) = (range.start + i, copies.at(i, 0) * (-constant / coefficient - shift.at(i, 0)) + 0.0);
-        if coefficient > 0.0 || equal {
-            self.problem.lower[v] = self.problem.lower[v].max(value);
+        let value = constant.zip(&coefficient, |constant, own| -constant / own).zip(shift, |root, shift| root - shift);
+        let limits =
+            Limits { range: range.clone(), coefficient, value: value.zip(copies, |x, copies| copies * x + 0.0) };
+        for (_, v, coefficient, value) in limits.each() {
+            if coefficient > 0.0 || equal {
+                self.problem.lower[v] = self.problem.lower[v].max(value);
+            }
+            if coefficient < 0.0 || equal {
+                self.problem.upper[v] = self.problem.upper[v].min(value);
+            }
         }
-        if coefficient < 0.0 || equal {
-            self.problem.upper[v] = self.problem.upper[v].min(value);
-        }
-        Limit { variable: v as u32, coefficient, value }
+        limits
     }
 
-    fn add_bound(&mut self, bound: &Restriction) -> Result<Vec<Option<Limit>>, Failure> {
-        let (mask, constant) = (self.evaluator.numbers(&bound.mask), self.evaluator.numbers(&bound.body.constant));
-        let used = bound.body.coefficients.iter().enumerate().filter(|(_, own)| !own.is_zero());
-        let used: Vec<_> = used.map(|(b, own)| (b, self.evaluator.numbers(own))).collect();
-        let rows = if bound.multiplier.shape.sample { self.instance.rows } else { 1 };
-        let entry = |i: usize| {
-            let constant = constant.at(i, 0);
-            match used.iter().map(|(b, own)| (*b, own.at(i, 0))).find(|own| own.1 != 0.0) {
-                _ if mask.at(i, 0) == 0.0 => Ok(None),
-                Some((b, coefficient)) => Ok(Some(self.limit(b, i, (coefficient, constant), bound.equal))),
-                None if constant < 0.0 || bound.equal && constant != 0.0 => {
-                    Err(Failure::Infeasible(vec![bound.multiplier.name.clone()]))
-                }
-                None => Ok(None),
-            }
-        };
-        (0..rows).map(entry).collect()
+    /// Each entry limits the first block that it has a coefficient for; one without any must hold by itself.
+    fn add_bound(&mut self, bound: &Restriction) -> Result<Vec<Limits>, Failure> {
+        let (mut open, constant) =
+            (self.evaluator.numbers(&bound.mask).map(is_set), self.evaluator.numbers(&bound.body.constant));
+        let mut all = Vec::new();
+        for (b, own) in bound.body.coefficients.iter().enumerate().filter(|(_, own)| !own.is_zero()) {
+            let coefficient = self.evaluator.numbers(own).times(&open);
+            open = open.zip(&coefficient, |open, own| open - is_set(own));
+            all.push(self.limit(b, coefficient, &constant, bound.equal));
+        }
+        match open.times(&constant).values().iter().any(|&constant| constant < 0.0 || bound.equal && constant != 0.0) {
+            true => Err(Failure::Infeasible(vec![bound.multiplier.name.clone()])),
+            false => Ok(all),
+        }
     }
 
     /// Squares go into the problem's own quadratic; any other atom becomes a curve, confined to its domain.
@@ -161,36 +176,38 @@ impl Assembly<'_> {
         let args: Vec<_> =
             given.iter().map(|(slope, intercept)| (slope.clone(), slope.times(shift).plus(intercept))).collect();
         let curve = Curve { block: range.clone(), copies: copies.clone(), weight, atom: term.atom, args };
-        for (i, v) in curve.block.clone().enumerate().filter(|(i, _)| curve.weight.at(*i, 0) != 0.0) {
+        if *term.atom != atoms::SQUARE {
+            for (slope, intercept) in term.atom.domain.iter().map(|&k| &given[k]) {
+                self.limit(term.variable, slope.times(&curve.weight.map(is_set)), intercept, false);
+            }
+            return Some(curve);
+        }
+        // A loss that costs nothing in the model leaves its multiplier no room at all.
+        let is_rigid = |weight: f64| weight == f64::INFINITY;
+        self.limit(
+            term.variable,
+            given[0].0.times(&curve.weight.map(|weight| is_rigid(weight).into())),
+            &given[0].1,
+            true,
+        );
+        for (i, v) in curve.block.clone().enumerate() {
             let (weight, slope, intercept) =
                 (curve.weight.at(i, 0), curve.args[0].0.at(i, 0), curve.args[0].1.at(i, 0));
-            if *term.atom != atoms::SQUARE {
-                for (slope, intercept) in
-                    term.atom.domain.iter().map(|&k| &given[k]).filter(|own| own.0.at(i, 0) != 0.0)
-                {
-                    self.limit(term.variable, i, (slope.at(i, 0), intercept.at(i, 0)), false);
-                }
-            } else if weight == f64::INFINITY {
-                // A loss that costs nothing in the model leaves its multiplier no room at all.
-                self.limit(term.variable, i, (given[0].0.at(i, 0), given[0].1.at(i, 0)), true);
-            } else {
+            if weight != 0.0 && !is_rigid(weight) {
                 self.problem.quadratic[v] += 2.0 * weight * slope * slope / curve.copies.at(i, 0);
                 self.problem.linear[v] += 2.0 * weight * slope * intercept;
             }
         }
-        (*term.atom != atoms::SQUARE).then_some(curve)
+        None
     }
 
     fn add_row(&mut self, row: &Restriction) {
         let active = self.evaluator.number(&row.mask);
-        let mut coefficients: Vec<_> = self.coefficients(&row.body).iter().map(|own| own * active).collect();
-        let shifted = |block: &Block| {
-            block
-                .range
-                .clone()
-                .enumerate()
-                .map(|(i, v)| coefficients[v] * block.copies.at(i, 0) * block.shift.at(i, 0))
-                .sum::<f64>()
+        let mut coefficients = self.coefficients(&row.body);
+        coefficients.iter_mut().for_each(|own| *own *= active);
+        let shifted = |Block { range, copies, shift }: &Block| match shift.times(copies) {
+            shift if shift.values() == [0.0] => 0.0,
+            shift => lanes::dot(&coefficients[range.clone()], &shift.to_column(range.len())),
         };
         let constant = active * self.evaluator.number(&row.body.constant);
         let value = -constant - self.blocks.iter().map(shifted).sum::<f64>();
@@ -208,12 +225,12 @@ impl Assembly<'_> {
         let (length, mut problem) = (self.problem.len(), self.problem);
         problem.terms.iter_mut().for_each(|term| term.coefficients.resize(length, 0.0));
         problem.equalities.iter_mut().for_each(|row| row.coefficients.resize(length, 0.0));
-        let finite = |values: &[f64]| values.iter().all(|value| value.is_finite());
+        let finite = lanes::all_finite;
         let is_finite = finite(&problem.linear)
             && finite(&problem.quadratic)
             && problem.terms.iter().all(|term| finite(&term.coefficients) && finite(&[term.weight]))
             && problem.equalities.iter().all(|row| finite(&row.coefficients) && finite(&[row.value]));
-        match problem.lower.iter().zip(&problem.upper).all(|(lower, upper)| lower <= upper) {
+        match lanes::all(&problem.lower, &problem.upper, |lower, upper| lower <= upper) {
             _ if !is_finite => Err(Failure::Refused("a coefficient of the box problem is not finite".into())),
             true => Ok(problem),
             false => Err(Failure::Infeasible(Vec::new())),

@@ -1,9 +1,10 @@
 //! A box solver's state, read as the named values of its problem.
 
-use super::assemble::Layout;
+use super::assemble::{Block, Layout, Limits};
 use super::centring::Frame;
 use super::{Point, Reading};
 use crate::plan::Readings;
+use std::hint::select_unpredictable;
 use std::sync::{Arc, OnceLock};
 use svmfp_forms::BoxForm;
 use svmfp_instance::{Array, Instance, Values, Vector};
@@ -64,7 +65,7 @@ impl State {
         let (lift, multipliers) = self.lifted(room);
         let mut values = self.variables(form, lift, exact);
         let (slopes, drift) = self.reduced_gradient(&values, &multipliers, lift);
-        self.set_multipliers(form, &slopes, &multipliers, &mut values);
+        self.set_multipliers(form, instance.rows, &slopes, &multipliers, &mut values);
         self.frames
             .iter()
             .zip(&self.problem().terms)
@@ -108,7 +109,7 @@ impl State {
     pub fn accuracy(&mut self, tolerance: f64) -> Accuracy {
         let (problem, z) = (self.problem(), self.z());
         let per_sample = self.layout.blocks.iter().filter(|block| block.range.len() > 1);
-        let of_cost = |block: &super::assemble::Block| {
+        let of_cost = |block: &Block| {
             let costs = Array::column(problem.linear[block.range.clone()].to_vec());
             Some(costs.spread()).filter(|spread| *spread > 1e-9 * costs.largest()).unwrap_or(costs.largest())
         };
@@ -217,21 +218,20 @@ impl State {
     }
 
     /// A bound's multiplier is the part of the gradient that pushes against it, so the model's slacks come out feasible.
-    fn set_multipliers(&self, form: &BoxForm, slopes: &[f64], multipliers: &[f64], values: &mut Values) {
+    fn set_multipliers(&self, form: &BoxForm, rows: usize, slopes: &[f64], multipliers: &[f64], values: &mut Values) {
         let (problem, mut taken) = (self.problem(), vec![false; slopes.len()]);
         for (row, y) in form.rows.iter().zip(multipliers) {
             values.set_numbers(&row.multiplier.name, if row.equal { -y } else { (-y).max(0.0) });
         }
         for (bound, limits) in form.bounds.iter().zip(&self.layout.limits) {
-            let mut price = |limit: &super::assemble::Limit| {
-                let (v, price) = (limit.variable as usize, slopes[limit.variable as usize] / limit.coefficient);
-                let binds = limit.value == if slopes[v] > 0.0 { problem.lower[v] } else { problem.upper[v] };
-                (binds && (price > 0.0 || bound.equal) && !std::mem::replace(&mut taken[v], true)).then_some(price)
-            };
-            values.set_numbers(
-                &bound.multiplier.name,
-                Array::column(limits.iter().map(|limit| limit.as_ref().and_then(&mut price).unwrap_or(0.0)).collect()),
-            );
+            let mut prices = vec![0.0; if bound.multiplier.shape.sample { rows } else { 1 }];
+            for (i, v, coefficient, value) in limits.iter().flat_map(Limits::each) {
+                let price = slopes[v] / coefficient;
+                let binds = value == select_unpredictable(slopes[v] > 0.0, problem.lower[v], problem.upper[v]);
+                let takes = binds & (price > 0.0 || bound.equal) & !taken[v];
+                (prices[i], taken[v]) = (select_unpredictable(takes, price, 0.0), taken[v] | takes);
+            }
+            values.set_numbers(&bound.multiplier.name, Array::column(prices));
         }
     }
 
@@ -239,7 +239,7 @@ impl State {
     fn shortfall(&self, slopes: &[f64]) -> f64 {
         let (problem, z) = (self.problem(), self.z());
         let fall = |v: usize| {
-            let room = if slopes[v] > 0.0 { z[v] - problem.lower[v] } else { problem.upper[v] - z[v] };
+            let room = select_unpredictable(slopes[v] > 0.0, z[v] - problem.lower[v], problem.upper[v] - z[v]);
             slopes[v].abs() * if room.is_finite() { room } else { z[v].abs() }
         };
         (0..z.len()).map(fall).sum()

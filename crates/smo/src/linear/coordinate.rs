@@ -42,6 +42,7 @@ pub fn solve(run: &mut Run, budget: &mut f64, mut radius: f64) -> Result<bool, S
         descent.move_multipliers();
         let (violation, urges) = descent.sweep(&mut active, radius);
         descent.run.progress.violation = violation;
+
         if violation <= descent.run.target() {
             return Ok(true);
         }
@@ -109,6 +110,7 @@ impl<'a, 'r> Descent<'a, 'r> {
         let (mut survey, mut urges) = (Survey::new(design.classes), Vec::with_capacity(variables.len()));
         self.random.shuffle(variables);
         for at in 0..variables.len() {
+            variables.get(at + 2).inspect(|ahead| design.prefetch(ahead.v()));
             let mut variable = variables[at];
             variable.z = self.run.z[variable.v()];
             variable.anchor = variable.z;

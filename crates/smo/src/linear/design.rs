@@ -7,6 +7,7 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
+use branches::prefetch_read_data;
 use svmfp_kernel::{Points, Row, lanes};
 
 use super::features::{Features, class_rows};
@@ -14,6 +15,9 @@ use super::sums;
 use crate::BoxProblem;
 use crate::circuits::representations;
 use crate::classes::Classes;
+
+/// The most cache lines of a row that are asked for; the processor follows a longer one by itself.
+const PREFETCHED: usize = 16;
 
 pub struct Design<'a> {
     pub problem: &'a BoxProblem,
@@ -134,6 +138,21 @@ impl<'a> Design<'a> {
             sum += factor * block.dot(self.problem.sample[v] as usize, u);
         }
         sum
+    }
+
+    /// Asks for a variable's samples, which will be read soon. The processor cannot foresee a random order.
+    #[inline(always)]
+    pub fn prefetch(&self, v: usize) {
+        fn lines<T>(values: &[T]) {
+            values.iter().step_by(64 / size_of::<T>()).take(PREFETCHED).for_each(|x| prefetch_read_data::<T, 0>(x));
+        }
+        for block in &self.blocks {
+            let row = block.row(self.problem.sample[v] as usize);
+            lines(row.values());
+            if let Row::Sparse(indices, _) = row {
+                lines(indices);
+            }
+        }
     }
 
     /// The gradient of a variable at `z`, without its curve.

@@ -5,6 +5,7 @@
 
 use std::borrow::Cow;
 
+use fearless_simd::{Level, dispatch};
 use memchr::{memchr, memchr_iter};
 
 use super::{decimals::Decimals, text::whole_lines};
@@ -49,8 +50,13 @@ impl<'a> Cursor<'a> {
     }
 
     /// Takes cells of the row for as long as they are bare numbers with a decimal point, and gives their count.
-    #[inline(never)]
     pub fn plain_numbers(&mut self, decimals: &Decimals, slots: &mut [f64]) -> usize {
+        // The later instruction sets also shift and count bits faster.
+        dispatch!(Level::new(), _simd => self.take_plain(decimals, slots))
+    }
+
+    #[inline(always)]
+    fn take_plain(&mut self, decimals: &Decimals, slots: &mut [f64]) -> usize {
         let mut numbers = decimals.from(self.at);
         for (count, slot) in slots.iter_mut().enumerate() {
             let Some((number, next)) = numbers.number() else { return count };

@@ -3,6 +3,8 @@
 //! Numbers vary in sign and length at random, so a scan for the end of one is often mispredicted and holds up the
 //! next. One pass therefore marks the ends, and each number is then read eight bytes at a time.
 
+use fearless_simd::{Level, dispatch, prelude::*, u8x64};
+
 /// The bytes looked at for one number: a sign, 15 characters, and enough to see that there are more.
 const REACH: usize = 18;
 /// A one in each byte of a word.
@@ -29,14 +31,11 @@ pub(super) struct Numbers<'a> {
 
 impl<'a> Decimals<'a> {
     pub fn new(bytes: &'a [u8]) -> Self {
-        let chunks = bytes.as_chunks::<64>().0;
-        let mut ends = vec![[0; 8]; chunks.len() + 1];
-        for (bits, chunk) in ends.iter_mut().zip(chunks) {
-            let flags = chunk.map(|byte| u8::from(!(b'-'..=b'9').contains(&byte)));
-            for (bits, flags) in bits.iter_mut().zip(flags.as_chunks().0) {
-                *bits = (u64::from_le_bytes(*flags).wrapping_mul(0x0102_0408_1020_4080) >> 56) as u8;
-            }
-        }
+        let mut ends = vec![[0; 8]; bytes.len() / 64 + 1];
+        dispatch!(Level::new(), simd => for (bits, chunk) in ends.iter_mut().zip(bytes.as_chunks::<64>().0) {
+            let chunk = u8x64::from_slice(simd, chunk);
+            *bits = (chunk.simd_lt(b'-') | chunk.simd_gt(b'9')).to_bitmask().to_le_bytes();
+        });
         Self { bytes, ends: ends.into_flattened() }
     }
 

@@ -1,5 +1,7 @@
 //! LIBSVM files: lines of `label index:value …`, with optional `qid:` and `#` comments.
 
+use fearless_simd::{Level, dispatch};
+
 use super::decimals::Decimals;
 use super::extend;
 use super::number::{Mark, Tolerance};
@@ -112,7 +114,7 @@ impl Rows {
         let first = self.indices.len();
         loop {
             if text.as_bytes().get(at) == Some(&b' ') {
-                at = self.plain_pairs(decimals, at);
+                at = dispatch!(Level::new(), _simd => self.plain_pairs(decimals, at));
             }
             let word;
             (word, at) = next_word(text, at);
@@ -127,7 +129,7 @@ impl Rows {
     }
 
     /// Adds the entries after a space that are written as nearly all are, and gives the position where they end.
-    #[inline(never)]
+    #[inline(always)]
     fn plain_pairs(&mut self, decimals: &Decimals, mut at: usize) -> usize {
         let mut numbers = decimals.from(at + 1);
         while let Some((index, b':')) = numbers.whole()

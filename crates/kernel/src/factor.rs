@@ -21,34 +21,43 @@ pub struct Factor {
     pub pivots: Vec<usize>,
 }
 
+/// The sample with the largest residual, and others above `least`. The next largest would be its neighbours, which it
+/// explains too, so the others are spread evenly.
+fn candidates(residual: &[f64], least: f64) -> Vec<usize> {
+    let mut eligible: Vec<usize> = (0..residual.len()).filter(|&i| residual[i] > least).collect();
+    eligible.sort_by(|&i, &j| residual[j].total_cmp(&residual[i]));
+    eligible.iter().copied().step_by(eligible.len().div_ceil(BATCH).max(1)).collect()
+}
+
 impl Factor {
-    pub(crate) fn new(gram: &Gram) -> Factor {
-        let (n, diagonal) = (gram.len(), gram.diagonal());
-        let panels = Panels::all(gram.encoding.encode(gram.points(), &(0..n).collect::<Vec<_>>()));
+    /// The factor for some samples that leaves at most the share `enough` of each diagonal entry, or only rounding. It
+    /// is given up once it has more than `most` columns.
+    pub(crate) fn new(gram: &Gram, samples: &[usize], enough: f64, most: usize) -> Option<Factor> {
+        let (n, diagonal): (_, Vec<f64>) = (samples.len(), samples.iter().map(|&i| gram.diagonal()[i]).collect());
+        let panels = Panels::all(gram.encoding.encode(gram.points(), samples));
         let mut factor = Factor { l: Mat::zeros(n, 0), pivots: Vec::new() };
         // The share of each diagonal entry that the factor does not explain yet.
         let mut residual: Vec<f64> = diagonal.iter().map(|&value| f64::from(value > 0.0)).collect();
-        loop {
+        while factor.pivots.len() <= most {
             let rank = factor.pivots.len();
-            let floor = 8.0 * (rank + 16) as f64 * f64::EPSILON;
-            let mut candidates: Vec<usize> = (0..n).filter(|&i| residual[i] > floor).collect();
+            let floor = enough.max(8.0 * (rank + 16) as f64 * f64::EPSILON);
+            let least = |residual: &[f64]| floor.max(THRESHOLD * residual.iter().copied().fold(0.0, f64::max));
+            let candidates = candidates(&residual, least(&residual));
             if candidates.is_empty() {
-                return factor;
+                return Some(factor);
             }
-            candidates.sort_by(|&i, &j| residual[j].total_cmp(&residual[i]));
-            candidates.truncate(BATCH);
-            let mut columns = gram.columns_of(&panels, n, &candidates);
+            let mut columns = gram.columns_of(&panels, n, &candidates.iter().map(|&i| samples[i]).collect::<Vec<_>>());
             let known = Mat::from_fn(rank, candidates.len(), |k, c| factor.l[(candidates[c], k)]);
             matmul(&mut columns, Accum::Add, &factor.l, &known, -1.0, Par::Seq);
             factor.l.reserve(n, (rank + BATCH).next_power_of_two().min(n));
             loop {
                 let best =
                     (0..candidates.len()).max_by(|&a, &b| residual[candidates[a]].total_cmp(&residual[candidates[b]]));
-                let least = floor.max(THRESHOLD * residual.iter().copied().fold(0.0, f64::max));
-                let Some(c) = best.filter(|&c| residual[candidates[c]] > least) else { break };
-                factor.push(candidates[c], columns.col_as_slice_mut(c), rank, diagonal, &mut residual);
+                let Some(c) = best.filter(|&c| residual[candidates[c]] > least(&residual)) else { break };
+                factor.push(candidates[c], columns.col_as_slice_mut(c), rank, &diagonal, &mut residual);
             }
         }
+        None
     }
 
     /// Adds a pivot, given its column of `K` less the part that the first `known` columns of `L` explain.

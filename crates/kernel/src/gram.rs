@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, OnceLock};
 
-use faer::Mat;
+use faer::{Mat, MatMut};
 use rayon::prelude::*;
 
 use crate::encoding::Encoding;
@@ -153,6 +153,22 @@ impl Gram {
 
     /// The pivoted Cholesky factor of `K`, computed once.
     pub fn factor(&self) -> &Factor {
-        crate::threads::once(&self.factor, || Factor::new(self))
+        let all: Vec<usize> = (0..self.len()).collect();
+        crate::threads::once(&self.factor, || {
+            Factor::new(self, &all, 0.0, all.len()).expect("no rank exceeds the rows")
+        })
+    }
+
+    /// The linear kernel matrix of at most `most` features that is `K`, but for the share `enough` of each diagonal
+    /// entry. A few of the rows show cheaply when there is none, or none that can be made in `memory` bytes.
+    pub fn low_rank(&self, enough: f64, most: usize, memory: usize) -> Option<Gram> {
+        // The factor is held by columns, with room to grow, and then by rows.
+        let most = most.min(memory / (24 * self.len().max(1)));
+        let every = |stride: usize| (0..self.len()).step_by(stride.max(1)).collect::<Vec<_>>();
+        Factor::new(self, &every(self.len() / (2 * most + 1)), enough, most - most / 4)?;
+        let Factor { l, pivots } = Factor::new(self, &every(1), enough, most).filter(|own| !own.pivots.is_empty())?;
+        let mut values = vec![0.0; self.len() * pivots.len()];
+        MatMut::from_row_major_slice_mut(&mut values, self.len(), pivots.len()).copy_from(&l);
+        Gram::new(Arc::new(Points::Dense { rows: self.len(), width: pivots.len(), values }), Kernel::Linear).ok()
     }
 }

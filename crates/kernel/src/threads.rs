@@ -21,7 +21,7 @@ pub fn each<T: Send>(tasks: impl IntoIterator<Item = T>, work: impl Fn(usize, T)
 
 /// The value in `cell`, made first if need be. Unlike `get_or_init` it lets `make` use the pool: a thread that
 /// picked up another task meanwhile, and waited there for the cell, would never wake.
-pub(crate) fn once<T>(cell: &OnceLock<T>, make: impl FnOnce() -> T) -> &T {
+pub fn once<T>(cell: &OnceLock<T>, make: impl FnOnce() -> T) -> &T {
     cell.get().unwrap_or_else(|| {
         let value = make();
         cell.get_or_init(|| value)

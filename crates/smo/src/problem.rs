@@ -99,6 +99,16 @@ pub enum Accuracy {
     },
 }
 
+impl Accuracy {
+    /// The accuracy with its tolerance multiplied.
+    pub(crate) fn times(self, factor: f64) -> Accuracy {
+        match self {
+            Accuracy::Absolute(tolerance) => Accuracy::Absolute(factor * tolerance),
+            Accuracy::OfMultiplier { row, tolerance } => Accuracy::OfMultiplier { row, tolerance: factor * tolerance },
+        }
+    }
+}
+
 /// Why a solve ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Status {

@@ -116,6 +116,19 @@ fn every_family_converges_and_resumes_to_a_tight_tolerance() {
 }
 
 #[test]
+fn kernels_of_low_rank_take_few_steps() {
+    let (mut data, rows) = (data(5, 2000, Kernel::Rbf { gamma: 1e-3 }, 1.0), 2000);
+    data.teacher = Arc::new(Gram::new(data.teacher.points().clone(), Kernel::Rbf { gamma: 1e-2 }).unwrap());
+    for (name, problem) in
+        [("c_svm", data.c_svm(1e5)), ("l2_svm", data.squared(1e4, 0.0)), ("svm_plus", data.svm_plus(1e3, 1.0, false))]
+    {
+        let mut solver = new(problem);
+        solve(name, &mut solver, 1e-3);
+        assert!(solver.steps() < 100 * rows, "{name}: {} steps", solver.steps());
+    }
+}
+
+#[test]
 fn ill_conditioned_problems_finish() {
     let poly = Kernel::Poly { gamma: 0.5, degree: 3, coef0: 1.0 };
     let cases = [

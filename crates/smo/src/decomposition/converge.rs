@@ -59,6 +59,10 @@ impl Solver {
             if violation <= needed {
                 return Status::Converged;
             }
+            if self.leap(accuracy, tolerance) {
+                record = Record::new(violation);
+                continue;
+            }
             // An error that is too large will be corrected on the way, so it need not be allowed for.
             let target = if error > ALLOWED * tolerance { tolerance } else { needed.max(tolerance / 8.0) };
             let hopeful = record.note(violation, error, &floor) && violation > target;

@@ -3,7 +3,8 @@
 //! It works at three scales. `steps` moves a few variables at a time on the dense `block` of a working set. `rounds`
 //! chooses working sets, and nests `layer`s of the variables that still matter, so that the others are brought up to
 //! date seldom and in one product. `converge` drives the top layer and answers for the precision: kernel values are
-//! `f32` for as long as `rounding` shows that to be enough. Where small steps crawl, `newton` takes over.
+//! `f32` for as long as `rounding` shows that to be enough. Where small steps crawl, `newton` takes over, and
+//! where they go on crawling because the kernels have low rank, a linear `surrogate` shows the way.
 
 mod account;
 mod block;
@@ -19,12 +20,14 @@ mod rounds;
 mod select;
 mod start;
 mod steps;
+mod surrogate;
 
 use self::account::Account;
 use self::engine::Engine;
 use self::layer::Layer;
 use self::model::Model;
 use self::rounding::Rounding;
+use self::surrogate::Surrogate;
 use crate::{Accuracy, BoxProblem, Options, Status, TooManyClasses};
 
 /// Up to this many variables, `f32` saves less than checking it costs, and threads less than waking them.
@@ -39,6 +42,7 @@ pub struct Solver {
     /// Whether every variable that is near to violating has a sharp margin.
     covered: bool,
     account: Account,
+    surrogate: Surrogate,
     /// The problem's own variables. Between solves a caller may have moved them away from the model's.
     point: Vec<f64>,
 }
@@ -56,6 +60,7 @@ impl Solver {
             rounding: Rounding::new(&model),
             model,
             account,
+            surrogate: Surrogate::default(),
             point,
         })
     }
@@ -83,6 +88,7 @@ impl Solver {
     /// Solves to the given accuracy, in at most `step_limit` further steps.
     pub fn solve(&mut self, accuracy: Accuracy, step_limit: u64) -> Status {
         self.account.open(step_limit);
+        self.surrogate.waiting_since = Some(self.account.cycles);
         let small = self.model.len() <= SMALL;
         let mut solve = || {
             if !self.start() {

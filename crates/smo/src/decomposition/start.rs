@@ -44,6 +44,16 @@ impl Solver {
         moved
     }
 
+    /// Goes on from another point, and says whether that could be made feasible.
+    pub(super) fn restart_at(&mut self, point: Vec<f64>) -> bool {
+        self.point = point;
+        let is_feasible = self.restore(1.0);
+        if is_feasible {
+            self.follow();
+        }
+        is_feasible
+    }
+
     /// Makes the point feasible, guided by the gradient with its kernel terms multiplied by `factor`.
     fn restore(&mut self, factor: f64) -> bool {
         let (model, mut gradient) = (&self.model, vec![0.0; self.model.len()]);

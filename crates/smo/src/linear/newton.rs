@@ -267,7 +267,6 @@ impl Newton<'_, '_> {
         let reach = if self.set.is_whole() { f64::INFINITY } else { 4.0 * self.pace.radius };
         let step = self.search(&direction, |speed| if speed > 0.0 { reach / speed } else { f64::INFINITY });
         self.handled += self.set.len().max(1);
-
         if step.as_ref().is_some_and(|step| step.is_cut) || self.set.len() == 0 {
             self.pace.radius *= 4.0;
             self.recruit();

@@ -275,6 +275,7 @@ impl Builder<'_> {
             columns,
             rows: places,
             instances,
+            shifts: Vec::new(),
         })
     }
 }

@@ -8,6 +8,7 @@
 
 mod affine;
 mod build;
+mod centring;
 mod export;
 mod solve;
 
@@ -58,6 +59,7 @@ pub struct StandardForm {
     rows: Vec<Place>,
     /// The data as given, and with a factor of the kernel matrix in the place of the samples where that was needed.
     instances: [Instance; 2],
+    shifts: Vec<centring::Shift>,
 }
 
 impl StandardForm {

@@ -6,6 +6,7 @@ use clarabel::solver::{DefaultInfo, DefaultSettings, DefaultSolver, IPSolver, So
 use sprs::CsMat;
 use std::sync::Arc;
 use svmfp_instance::{Array, Value, Values, Vector};
+use svmfp_kernel::lanes::{dot, largest};
 use svmfp_lang::Name;
 
 /// Below this many entries, the factorisation spends more on handing out work than a second thread saves.
@@ -62,14 +63,6 @@ pub(crate) fn clarabel_matrix(matrix: &CsMat<f64>, factor: f64) -> CscMatrix<f64
 
 fn scaled(values: &[f64], factor: f64) -> Vec<f64> {
     values.iter().map(|value| value * factor).collect()
-}
-
-fn dot(first: &[f64], second: &[f64]) -> f64 {
-    first.iter().zip(second).map(|(a, b)| a * b).sum()
-}
-
-fn largest(values: &[f64]) -> f64 {
-    values.iter().fold(0.0, |most, value| value.abs().max(most))
 }
 
 impl StandardForm {
@@ -213,7 +206,7 @@ impl StandardForm {
             .zip(&solution.z)
             .map(|(place, z)| (place, z / if is_sample(place) { given.weight(place.sample) } else { 1.0 }));
         for (place, value) in
-            self.columns.iter().zip(solution.x.iter().copied()).chain(multipliers).filter(|own| !is_helper(own.0))
+            self.columns.iter().zip(self.uncentred(&solution.x)).chain(multipliers).filter(|own| !is_helper(own.0))
         {
             entries[place.symbol][if is_sample(place) { place.sample } else { place.coordinate }] = value;
         }

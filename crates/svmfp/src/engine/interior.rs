@@ -54,7 +54,7 @@ impl ConicEngine {
             None => {
                 let Context { instance, memory, .. } = &self.context;
                 let form = StandardForm::new(&self.readings.conic().problem, instance, parameters, *memory);
-                let form = form.map_err(|error| Failure::Refused(error.to_string()))?;
+                let form = form.map_err(|error| Failure::Refused(error.to_string()))?.centred();
                 // Further digits cost little on a small problem, and on a polyhedron they tell which rows are active.
                 if form.entries() > LARGE && !form.is_polyhedral() {
                     (settings.tolerance, settings.is_rough) = (tolerance / 10.0, tolerance >= 1e-4);

@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use svmfp::{Form, Model, Settings, Solver};
 
 /// Models with a constraint whose two sides both vanish at the optimum, or with a quotient 0/0 there.
-const DEGENERATE: &str = "683 752 872 1299 1881 2239 3206 5218";
+const DEGENERATE: &str = "683 752 872 1299 1881 2239 3206 5218 355 4680 8743";
 
 fn check(seed: u64) -> Result<(), String> {
     let generated = generate(seed);

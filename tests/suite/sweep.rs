@@ -1,8 +1,10 @@
 //! Extreme parameters and degenerate data. Every case ends certified, or with a status that names the cause.
 
-use crate::support::{Table, tight};
+use crate::support::{Table, is_close, tight};
 use rayon::prelude::*;
 use svmfp::{Fitted, Kernel, Model, Settings};
+
+const BEYOND_F64: (&str, &str, &str) = ("one column scaled", "max_margin", "x.kernel=rbf C=10000000000");
 
 fn tables() -> Vec<(&'static str, Table)> {
     let base = Table::new(11, 60, 3);
@@ -113,13 +115,8 @@ fn no_case_gets_a_wrong_certificate_or_a_wrong_verdict() {
             }
             Ok(_) => Ok(0),
             Err(error) if error.exit_status() == 3 && (words.contains("nu=") || *name == "hard_margin") => Ok(3),
-            // Costs 1e10 apart, or 1e9 beside a norm without a square, may be beyond f64; that must be said, not hidden.
-            Err(error)
-                if error.exit_status() == 4
-                    && (words.ends_with("C=10000000000") || (*kind, *name) == ("shifted", "l1_svm")) =>
-            {
-                Ok(error.exit_status())
-            }
+            // Its margin is 1e-12 of the terms that cancel in it, so f64 leaves the third digit open. That must be said.
+            Err(error) if error.exit_status() == 4 && (*kind, *name, &**words) == BEYOND_F64 => Ok(4),
             Err(error) => Err(format!("{kind}: {name} {words}: {error}")),
         }
     };
@@ -127,7 +124,7 @@ fn no_case_gets_a_wrong_certificate_or_a_wrong_verdict() {
     let failures: Vec<_> = results.iter().filter_map(|result| result.clone().err()).collect();
     let count = |wanted| results.iter().filter(|result| **result == Ok(wanted)).count();
     println!("{} optimal, {} without a solution, {} not converged", count(0), count(3), count(4));
-    assert!(count(4) <= 8, "{} cases did not converge", count(4));
+
     assert!(failures.is_empty(), "{}", failures.join("\n"));
 }
 
@@ -139,5 +136,27 @@ fn the_certificate_holds_for_the_saved_model_where_kernel_values_are_rounded() {
         let (report, (primal, dual)) = (fitted.report(), recomputed(&fitted, &table));
         assert!((primal - report.objective).abs() <= 1e-4 * primal, "{primal} against {report:?}");
         assert!(primal - dual <= report.gap * primal && report.gap <= 1e-3, "{primal} and {dual} against {report:?}");
+    }
+}
+
+/// Under the linear kernel, the huge column is as good as free of its penalty, and so at any scale past 1e4. Under RBF
+/// it alone decides the distances, which leaves a kernel matrix of low rank.
+#[test]
+fn one_huge_column_is_no_obstacle_on_too_many_rows_for_clarabel() {
+    let scaled = |scale: f64| {
+        let mut table = Table::new(3, 20_000, 3);
+        table.x.iter_mut().for_each(|row| row[1] *= scale);
+        table
+    };
+    let (huge, large) = (scaled(1e9), scaled(1e4));
+    let cases = [("c_svm", ""), ("logistic", ""), ("l2_svm", ""), ("svr", ""), ("c_svm_plus", "xs.gamma=0.01")];
+    for (kernel, (name, words)) in ["linear", "rbf"].into_iter().flat_map(|kernel| cases.map(|case| (kernel, case))) {
+        let settings = Settings { tolerance: 1e-3, ..tight(words).with("x.kernel", kernel) };
+        let [huge, large] = [&huge, &large].map(|table| {
+            let fitted = table.fit(&Model::load(name).unwrap(), &settings);
+            fitted.unwrap_or_else(|error| panic!("{name} {words} {kernel}: {error}")).report().clone()
+        });
+        assert_ne!(huge.solver, "clarabel");
+        assert!(is_close(huge.objective, large.objective, 2e-3), "{name} {words} {kernel}: {huge:?} and {large:?}");
     }
 }

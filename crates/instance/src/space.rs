@@ -2,7 +2,11 @@
 
 use crate::Array;
 use std::sync::{Arc, OnceLock};
+use svmfp_kernel::threads::once;
 use svmfp_kernel::{Gram, Kernel, Points, lanes};
+
+/// The most columns of a factor that stands in for the samples.
+const MOST_RANK: usize = 1500;
 
 /// A space about another origin, and that origin.
 type Centred = (Space, Vec<f64>);
@@ -19,6 +23,7 @@ pub struct Space {
     /// The original index of each feature, if those that no sample has were left out.
     pub features: Option<Arc<Vec<u32>>>,
     centred: Arc<OnceLock<Option<Centred>>>,
+    factored: Arc<OnceLock<Option<Arc<Gram>>>>,
 }
 
 impl Space {
@@ -31,12 +36,12 @@ impl Space {
             None => (points, None),
         };
         let gram = Arc::new(Gram::new(points, kernel)?);
-        Ok(Space { points: gram.points().clone(), kernel, gram: Some(gram), features, centred: Arc::default() })
+        Ok(Space { gram: Some(gram.clone()), features, ..Space::for_evaluation(gram.points().clone(), kernel) })
     }
 
     /// A space in which vectors come with their margins, or with coordinates.
     pub fn for_evaluation(points: Arc<Points>, kernel: Kernel) -> Space {
-        Space { points, kernel, gram: None, features: None, centred: Arc::default() }
+        Space { points, kernel, gram: None, features: None, centred: Arc::default(), factored: Arc::default() }
     }
 
     /// The kernel matrix of a space to train in.
@@ -47,25 +52,26 @@ impl Space {
     /// The same space about its first sample, with that sample, if the kernel is linear and the samples are much
     /// farther from the origin than from each other.
     pub fn centred(&self) -> Option<&Centred> {
-        if self.centred.get().is_none() {
-            let centred = match &*self.points {
-                Points::Dense { rows, width, values }
-                    if self.is_linear() && self.gram().diagonal()[0] > 1e3 * self.reach() =>
-                {
-                    let moved =
-                        values.iter().zip(values[..*width].iter().cycle()).map(|(own, first)| own - first).collect();
-                    let space = Space::for_training(
-                        Arc::new(Points::Dense { rows: *rows, width: *width, values: moved }),
-                        self.kernel,
-                        false,
-                    );
-                    space.ok().map(|space| (space, values[..*width].to_vec()))
-                }
-                _ => None,
-            };
-            self.centred.get_or_init(|| centred);
+        let centred = || match &*self.points {
+            Points::Dense { rows, width, values }
+                if self.is_linear() && self.gram().diagonal()[0] > 1e3 * self.reach() =>
+            {
+                let moved =
+                    values.iter().zip(values[..*width].iter().cycle()).map(|(own, first)| own - first).collect();
+                let points = Arc::new(Points::Dense { rows: *rows, width: *width, values: moved });
+                Some((Space::for_training(points, self.kernel, false).ok()?, values[..*width].to_vec()))
+            }
+            _ => None,
+        };
+        once(&self.centred, centred).as_ref()
+    }
+
+    /// The kernel matrix as a linear one: itself, or that of its factor's rows if they are short and fit in `memory`.
+    pub fn linear_gram(&self, memory: usize) -> Option<&Arc<Gram>> {
+        match self.is_linear() {
+            true => Some(self.gram()),
+            false => once(&self.factored, || self.gram().low_rank(0.0, MOST_RANK, memory).map(Arc::new)).as_ref(),
         }
-        self.centred.get()?.as_ref()
     }
 
     /// Whether vectors have coordinates here.
@@ -125,16 +131,12 @@ impl Vector {
 
     /// Its inner product with each sample.
     pub fn margins(&self, space: &Space) -> &Array {
-        if let Some(known) = self.margins.get() {
-            return known;
-        }
-        // Computed outside the cell's lock, because the product may run on the thread pool.
-        let margins = match (&self.coordinates, &self.coefficients) {
+        let margins = || match (&self.coordinates, &self.coefficients) {
             (Some(coordinates), _) => space.points.project(coordinates.values()),
             (None, Some(coefficients)) => space.gram().product(coefficients.values()),
             (None, None) => vec![0.0; space.points.rows()],
         };
-        self.margins.get_or_init(|| Array::column(margins))
+        once(&self.margins, || Array::column(margins()))
     }
 
     /// The inner product with another vector.

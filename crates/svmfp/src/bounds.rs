@@ -133,7 +133,13 @@ impl Family {
 
     /// Works to a looser tolerance, and gives up on the far end after so many steps.
     pub fn roughen(&mut self, tolerance: f64, steps: u64) {
-        (self.tolerance, self.effort) = (tolerance, steps + 20_000);
+        self.tolerance = tolerance;
+        self.limit_steps(steps);
+    }
+
+    /// Gives up on the far end after so many steps.
+    pub fn limit_steps(&mut self, steps: u64) {
+        self.effort = steps + 20_000;
     }
 
     fn total(&self) -> &svmfp_lang::Constraint {
@@ -213,7 +219,7 @@ impl Family {
         if let Some(released) = self.engines.is_empty().then(|| self.route.derived.released(&self.weight)).flatten() {
             self.engines = self.engines_for(&Readings::new(released));
         }
-        let (mut values, steps) = (self.at_share(1.0), self.effort.saturating_sub(self.engines[0].steps()));
+        let (mut values, steps) = (self.at_share(1.0), self.effort.saturating_sub(self.engines[0].work()));
         values.set_numbers(&self.weight.name, weight);
         let (values, rest) = Family::solve_with(&mut self.engines, &values, tolerance, steps)?;
         let evaluator = self.context.instance.with(&values);

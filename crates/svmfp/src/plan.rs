@@ -250,7 +250,7 @@ impl Plan {
     }
 
     /// The box problem that a decomposition would solve, or why there is none.
-    fn box_form(&self) -> Result<&BoxForm, Unavailable> {
+    pub fn box_form(&self) -> Result<&BoxForm, Unavailable> {
         let route = match &self.fractional {
             Some([_, transformed]) if self.request.method == Some(Method::Transform) => transformed,
             Some([normalized, _]) => normalized,

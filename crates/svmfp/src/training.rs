@@ -5,7 +5,7 @@ use crate::engine::Context;
 use crate::error::refuse;
 use crate::fitted::{Machine, Parts};
 use crate::solve::{Session, Stop};
-use crate::{Bounds, Error, Fitted, Job, Monitor, Result};
+use crate::{Bounds, Error, Fitted, Job, Monitor, Result, Solver};
 use rayon::prelude::*;
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -245,6 +245,14 @@ impl Training {
         let (count, parameters) = (self.subproblems.len(), self.parameters());
         let Training { job, samples, monitor, subproblems, .. } = self;
         let memory = job.settings().budget() / if keep { count } else { count.min(2 * rayon::current_num_threads()) };
+        let is_linear = |name: &Name| samples.spaces[name].1 == Kernel::Linear;
+        if job.settings().solver == Solver::Linear
+            && !job.plan.box_form().is_ok_and(|form| form.kernels.iter().all(|term| is_linear(&term.space)))
+        {
+            refuse!(
+                "the linear solver cannot take this problem: it needs every kernel to be linear; set `x.kernel=linear`"
+            );
+        }
         let one = |subproblem: &mut Subproblem| {
             let mut session = match subproblem.session.take() {
                 Some(session) => session,

@@ -1,7 +1,7 @@
 //! Drives the box solvers, with warm starts.
 
 use super::assemble::assemble;
-use super::centring::centre;
+use super::frame::{centre, linearise};
 use super::state::{Core, State, core};
 use super::{Context, Failure, Point, Reading, Rest, Search};
 use crate::plan::Readings;
@@ -41,11 +41,24 @@ impl BoxEngine {
         self.earlier_steps + self.state.as_ref().map_or(0, |state| core!(&state.core, steps()))
     }
 
+    /// The small steps that one of its own is worth. One of the linear solver moves all variables.
+    fn stride(&self) -> u64 {
+        if self.solver == Solver::Linear { (self.context.instance.rows as u64 / 10).max(1) } else { 1 }
+    }
+
+    /// See [`super::Engine::work`].
+    pub fn work(&self) -> u64 {
+        self.steps() * self.stride()
+    }
+
     /// Hands the problem at these parameters to the solver, keeping its state if only numbers have changed.
     fn load(&mut self, parameters: &Values) -> Result<&mut State, Failure> {
         let (mut problem, layout) = assemble(self.form(), &self.context.instance, parameters)?;
         let spaces = self.form().kernels.iter().map(|term| &self.context.instance.spaces[&term.space]);
-        let frames = centre(&mut problem, spaces, self.solver == Solver::Smo);
+        let frames = match self.solver {
+            Solver::Linear => linearise(&mut problem, spaces, self.context.memory)?,
+            _ => centre(&mut problem, spaces),
+        };
         let steps = self.steps();
         let core = match self.state.take() {
             Some(mut state) if same_shape(state.problem(), &problem) => {
@@ -81,9 +94,6 @@ impl BoxEngine {
         let watch = move |own: svmfp_smo::Progress| monitor(Progress { steps: own.steps, gap: own.violation });
         let options = Options { memory: self.context.memory, monitor: Some(Arc::new(watch)) };
         let core = match self.solver {
-            Solver::Linear if !LinearSolver::accepts(&problem) => {
-                return Err(Failure::Refused("it needs every kernel to be linear; set `x.kernel=linear`".into()));
-            }
             Solver::Linear => LinearSolver::new(problem, options).map(Box::new).map(Core::Linear),
             _ => svmfp_smo::Solver::new(problem, options).map(Box::new).map(Core::Kernel),
         };
@@ -115,6 +125,7 @@ impl BoxEngine {
 
     /// Solves with a root's weight taken from the parameters.
     pub fn solve_as_given(&mut self, parameters: &Values, tolerance: f64, steps: u64) -> Result<Rest, Failure> {
+        let steps = steps.div_ceil(self.stride());
         let (state, mut status) = (self.load(parameters)?, Status::Converged);
         let limit = core!(&state.core, steps()).saturating_add(steps);
         // Where the unit depends on the solution, it settles within a few rounds.

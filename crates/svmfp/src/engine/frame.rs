@@ -20,13 +20,16 @@ pub struct Frame {
 
 /// Centres the terms that allow and need it.
 pub fn centre<'a>(problem: &mut BoxProblem, spaces: impl Iterator<Item = &'a Space>) -> Vec<Frame> {
-let frame = |(term, space): (&mut svmfp_smo::Term, &Space)| {
+    let frame = |(term, space): (&mut svmfp_smo::Term, &Space)| {
         let ratio = |(at, row): (usize, &Equality)| {
             let pairs = || row.coefficients.iter().zip(&term.coefficients);
             let ratio = pairs().find(|pair| *pair.1 != 0.0).map(|(own, term)| own / term)?;
             (row.value == 0.0 && ratio != 0.0 && pairs().all(|(own, term)| *own == ratio * term)).then_some((at, ratio))
         };
-        match space.centred().and_then(|centred| Some((centred, problem.equalities.iter().enumerate().find_map(ratio)?))) {
+        match space
+            .centred()
+            .and_then(|centred| Some((centred, problem.equalities.iter().enumerate().find_map(ratio)?)))
+        {
             Some(((space, centre), (row, ratio))) => {
                 term.gram = space.gram().clone();
                 Frame { space: space.clone(), shift: Some((centre.clone(), row, ratio)) }

@@ -2,8 +2,9 @@
 
 mod assemble;
 mod boxed;
-mod centring;
+
 mod curves;
+mod frame;
 mod interior;
 mod root;
 mod search;
@@ -18,6 +19,9 @@ use crate::{Monitor, Solver};
 use std::sync::Arc;
 use svmfp_instance::{Instance, Values};
 use svmfp_lang::Name;
+
+/// Beyond this squared distance between samples, small steps crawl under the linear kernel.
+const UNSCALED: f64 = 1e3;
 
 /// The data and the resources of a solve.
 #[derive(Clone)]
@@ -89,12 +93,17 @@ impl Engine {
         let conic = || Engine::Conic(Box::new(ConicEngine::new(readings.clone(), context.clone())));
         match (solver, &readings.boxed) {
             (Solver::Auto | Solver::Clarabel, Err(_)) | (Solver::Clarabel, _) => vec![conic()],
-            (Solver::Auto, Ok(form))
-                if form.kernels.iter().all(|term| context.instance.spaces[&term.space].is_linear()) =>
-            {
-                vec![boxed(Solver::Linear), conic(), boxed(Solver::Smo)]
+            (Solver::Auto, Ok(form)) => {
+                let spaces = form.kernels.iter().map(|term| &context.instance.spaces[&term.space]);
+                let linear: Vec<_> = spaces.filter(|space| space.is_linear()).collect();
+                if linear.len() == form.kernels.len() {
+                    vec![boxed(Solver::Linear), conic(), boxed(Solver::Smo)]
+                } else if linear.iter().any(|space| space.reach() > UNSCALED) {
+                    vec![boxed(Solver::Linear), boxed(Solver::Smo), conic()]
+                } else {
+                    vec![boxed(Solver::Smo), conic()]
+                }
             }
-            (Solver::Auto, Ok(_)) => vec![boxed(Solver::Smo), conic()],
             (_, Ok(_)) => vec![boxed(solver)],
             (_, Err(_)) => Vec::new(),
         }
@@ -107,7 +116,8 @@ impl Engine {
         }
     }
 
-    /// Solves to a relative tolerance, from the last solution where the solver can, in at most `steps` more steps.
+    /// Solves to a relative tolerance, from the last solution where the solver can, with at most `steps` more
+    /// [work](Self::work).
     pub fn solve(&mut self, parameters: &Values, tolerance: f64, steps: u64) -> Result<Rest, Failure> {
         match self {
             Engine::Boxed(engine) => engine.solve(parameters, tolerance, steps),
@@ -120,6 +130,14 @@ impl Engine {
         match self {
             Engine::Boxed(engine) => engine.point(reading),
             Engine::Conic(engine) => engine.point(reading),
+        }
+    }
+
+    /// What all its solves have cost, in steps of the decomposition solver. Limits are in this unit.
+    pub fn work(&self) -> u64 {
+        match self {
+            Engine::Boxed(engine) => engine.work(),
+            Engine::Conic(engine) => engine.iterations,
         }
     }
 

@@ -7,6 +7,8 @@ use svmfp_instance::{Array, Values};
 
 /// The most weights that one search for a root tries.
 const TRIALS: usize = 80;
+/// A search that has tried this many is held up by the noise of its loose solves.
+const SLOW: usize = 16;
 
 impl BoxEngine {
     /// Starts the next search for a root at this weight.
@@ -48,7 +50,7 @@ impl BoxEngine {
         steps: u64,
     ) -> Result<Rest, Failure> {
         let (instance, readings, limit) =
-            (self.context.instance.clone(), self.readings.clone(), self.steps().saturating_add(steps));
+            (self.context.instance.clone(), self.readings.clone(), self.work().saturating_add(steps));
         let wanted = instance.with(parameters).number(&root.coefficient);
         if !wanted.is_normal() || wanted < 0.0 {
             return Err(Failure::Refused("the coefficient of its root is not positive".into()));
@@ -58,11 +60,11 @@ impl BoxEngine {
             None => (Search::new(wanted / self.typical_norm(root, parameters)?), tolerance.max(0.1)),
         };
         search.restart();
-        let mut parameters = parameters.clone();
+        let (mut parameters, mut lightened) = (parameters.clone(), 0);
         loop {
             self.search = Some(search.clone());
             parameters.set_numbers(&root.weight.name, search.place());
-            let rest = self.solve_as_given(&parameters, inner, limit.saturating_sub(self.steps()))?;
+            let rest = self.solve_as_given(&parameters, inner, limit.saturating_sub(self.work()))?;
             let (values, size) = self
                 .state
                 .as_ref()
@@ -74,7 +76,11 @@ impl BoxEngine {
             let (excess, closes) = ((reached / wanted).ln(), gap.abs() <= tolerance / 4.0 * cost.abs());
             let is_lossless = excess < -4.0 * inner && (cost - gap).abs() <= inner * size;
             let is_found = excess <= tolerance / 4.0 && (closes || is_lossless);
-            if is_found && (inner <= tolerance || rest == Rest::Stalled) || rest == Rest::Paused {
+            if is_found && rest == Rest::Stalled && norm * wanted <= tolerance * cost.abs() && lightened < 4 {
+                // The root counts for nothing, but its weight multiplies the rounding that stops the solver.
+                (search, lightened) = (Search::new(search.place() / 1e3), lightened + 1);
+                continue;
+            } else if is_found && (inner <= tolerance || rest == Rest::Stalled) || rest == Rest::Paused {
                 return Ok(rest);
             } else if search.trials() >= TRIALS
                 || rest == Rest::Stalled && excess < 0.0 && search.trials() >= TRIALS / 4
@@ -86,7 +92,7 @@ impl BoxEngine {
             let noise = inner;
             inner = match is_found {
                 true => tolerance,
-                false if inner <= tolerance && remaining <= 4.0 * inner => inner / 2.0,
+                false if (inner <= tolerance || search.trials() >= SLOW) && remaining <= 4.0 * inner => inner / 2.0,
                 false => remaining.max(tolerance).min(inner),
             };
             if !is_found {

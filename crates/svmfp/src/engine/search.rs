@@ -3,6 +3,9 @@
 /// The largest step, as a logarithm.
 const STRIDE: f64 = 2.3;
 
+/// No function searched rises faster than this.
+const STEEPEST: f64 = 16.0;
+
 /// A safeguarded secant search in the logarithm of its unknown.
 #[derive(Clone, Debug)]
 pub struct Search {
@@ -47,6 +50,10 @@ impl Search {
                 self.slope
             };
         }
+        // A value of the other sign right beside this one was further off than its noise said.
+        let refuted =
+            self.tried.iter_mut().filter(|own| own.1 * value < 0.0 && STEEPEST * (own.0 - self.at).abs() < value.abs());
+        refuted.for_each(|own| own.2 = f64::INFINITY);
         self.tried.push((self.at, value, noise));
         let is_sure = |own: &&(f64, f64, f64)| own.1.abs() > own.2;
         let low = self

@@ -1,7 +1,7 @@
 //! A box solver's state, read as the named values of its problem.
 
 use super::assemble::{Block, Layout, Limits};
-use super::centring::Frame;
+use super::frame::Frame;
 use super::{Point, Reading};
 use crate::plan::Readings;
 use std::hint::select_unpredictable;
@@ -59,7 +59,8 @@ impl State {
         if matches!(reading, Reading::Sampled | Reading::Exact) && (is_cheap || !is_kernel) {
             return None;
         }
-        let exact = is_kernel && (is_cheap || reading == Reading::Exact);
+        let is_factored = !is_kernel && self.frames.iter().any(|frame| !frame.space.is_linear());
+        let exact = is_factored || is_kernel && (is_cheap || reading == Reading::Exact);
         let (violation, rounding) = (core!(&self.core, violation()), core!(&mut self.core, margin_error()));
         let room = if reading == Reading::Lifted { violation + 4.0 * rounding + 1e-14 * self.unit } else { 0.0 };
         let (lift, multipliers) = self.lifted(room);
@@ -71,7 +72,7 @@ impl State {
             .zip(&self.problem().terms)
             .enumerate()
             .for_each(|(k, (frame, term))| frame.restore(k, term.weight, form, &mut values));
-        let rounding = if exact { 2.0 * drift } else { rounding };
+        let rounding = if exact && is_kernel { 0.0 } else { rounding } + if exact { 2.0 * drift } else { 0.0 };
         // An error in a margin moves the gap only where the reduced gradient is near zero, and there by the variable's range.
         let exposed: Vec<_> = (0..slopes.len())
             .filter(|&v| slopes[v].abs() <= rounding + if room > 0.0 { 0.0 } else { violation })
@@ -177,14 +178,15 @@ impl State {
         values.known.clear();
         for (k, term) in form.kernels.iter().enumerate() {
             let (space, scaled) = (&self.frames[k].space, |array: Array| array.times(&lift.into()));
-            let mut vector = match &self.core {
-                Core::Linear(solver) => {
-                    Vector { coordinates: Some(scaled(Array::row(solver.direction(k)))), ..Vector::default() }
+            let coefficients = self.problem().expansion(k, z.values());
+            let (mut vector, keeps_margins) = match &self.core {
+                Core::Linear(solver) if space.is_linear() => {
+                    let coordinates = Some(scaled(Array::row(solver.direction(k))));
+                    (Vector { coefficients: Some(Array::column(coefficients)), coordinates, ..Vector::default() }, true)
                 }
-                Core::Kernel(_) => Vector::expansion(self.problem().expansion(k, z.values()), space),
+                _ => (Vector::expansion(coefficients, space), !exact),
             };
-            vector.coefficients.get_or_insert_with(|| Array::column(self.problem().expansion(k, z.values())));
-            if !exact {
+            if keeps_margins {
                 vector.margins = OnceLock::from(scaled(Array::column(core!(&self.core, margins(k)).to_vec())));
             }
             vector.margins(space);

@@ -4,7 +4,10 @@ use crate::engine::Point;
 use crate::plan::{Plan, Route};
 use svmfp_forms::WayBack;
 use svmfp_instance::{Gauge, Instance, Value, Values};
-use svmfp_lang::Expr;
+use svmfp_lang::{Expr, Symbol};
+
+/// A variable of this share of the largest may be only a solver's inaccuracy.
+const SLIGHT: f64 = 1e-5;
 
 /// A bound on the model's least cost.
 #[derive(Clone, Copy, Debug)]
@@ -165,6 +168,34 @@ impl Candidate {
         });
         let measured = Candidate::new(plan, instance, values, point, other.bound);
         Candidate { equivalents: other.equivalents.clone(), allowance: 0.0, ..measured }
+    }
+
+    /// The same point with each variable that is next to nothing put at zero. Its rounding may be all that a huge cost
+    /// multiplies.
+    pub fn tidied(&self, plan: &Plan, instance: &Instance, point: &Point) -> Option<Candidate> {
+        let size = |own: &Symbol| match (self.values.get(&own.name)?, own.shape.space()) {
+            (Value::Vector(vector), Some(space)) => Some(vector.margins(&instance.spaces[space]).largest()),
+            (Value::Numbers(numbers), _) => Some(numbers.largest()),
+            _ => None,
+        };
+        let sizes: Vec<_> = plan.compiler.model().variables.iter().filter_map(|own| Some((own, size(own)?))).collect();
+        let largest = sizes.iter().fold(0.0, |most, own| own.1.max(most));
+        let mut slight = sizes.iter().filter(|own| own.1 > 0.0 && own.1 <= SLIGHT * largest).peekable();
+        slight.peek()?;
+        let mut values = self.values.clone();
+        slight.for_each(|(own, _)| values.assign(instance, own, &Expr::zero()));
+        let measured = Candidate::new(plan, instance, values, point, self.bound);
+        Some(Candidate { equivalents: self.equivalents.clone(), allowance: self.allowance, ..measured })
+    }
+
+    /// The same point with the bound of the dual's origin, if the gap is wide and that certifies it better. It is the
+    /// bound for a loss of zero, and no solver reaches it exactly.
+    pub fn or_zero_loss(self, plan: &Plan, instance: &Instance, tolerance: f64) -> Candidate {
+        let Some(dual) = plan.dual_gauge.as_ref().filter(|_| self.gap() > tolerance.max(0.1)) else { return self };
+        let parameters = self.values.only(plan.compiler.model().parameters.iter().map(|own| &own.name));
+        let mut best = self.or_with(Bound::of(dual, instance, &parameters));
+        best.equivalents.iter_mut().filter(|own| own.0 == "theta").for_each(|own| own.1 = own.1.max(0.0));
+        best
     }
 
     /// The same point with another bound, if that certifies it better.

@@ -12,8 +12,13 @@ use svmfp_lang::{Constraint, Name, Relation, names, print};
 /// Up to this many rows, the lower end of ν's range is worth computing just for a message.
 const SMALL: usize = 3000;
 
+/// With more rows, the steps for each that a search for that end may take.
+const EFFORT: u64 = 150;
+
 /// Below this relative squared length, a vector is rounding noise.
 const VANISHED: f64 = 1e-14;
+/// Below this one, it stands for a C so large that a solve may not end.
+const FAINT: f64 = 1e-10;
 
 const OVERLAP: &str = "the classes overlap in this kernel's feature space, or come closer than rounding can tell, so no \
                        hyperplane separates them; allow slack, as `max_margin` and `c_svm` do";
@@ -104,11 +109,17 @@ impl Session {
         &mut self,
         route: &Route,
         point: &Point,
-        rest: Rest,
+        (rest, work): (Rest, u64),
         parameters: &Values,
     ) -> Result<(), Stop> {
         let length = self.relative_length(route, point);
-        if length.is_finite() && length > if rest == Rest::Converged { 1e-8 } else { 1e-7 } {
+        let is_long = work >= self.step_limits().0;
+        let suspect = match rest {
+            Rest::Converged => 1e-8,
+            Rest::Paused if !is_long => FAINT,
+            Rest::Paused | Rest::Stalled => 1e-7,
+        };
+        if length.is_finite() && length > suspect {
             return Ok(());
         }
         self.has_vanished |= length <= 1e3 * VANISHED || rest == Rest::Stalled;
@@ -116,7 +127,16 @@ impl Session {
             let touches = length <= VANISHED || length.is_nan() || rest == Rest::Stalled && point.optimality > 1.0;
             return if touches { Err(Stop::verdict(Status::Infeasible, OVERLAP)) } else { Ok(()) };
         }
-        self.check_share(parameters, false)
+        self.check_share(parameters, length <= VANISHED && rest == Rest::Paused)?;
+        let is_hopeless = is_long && length <= FAINT && rest == Rest::Paused && self.context.instance.rows > SMALL;
+        match (self.share(parameters), &self.usable) {
+            (Some(share), Some((_, (Err(least), _)))) if is_hopeless && share <= *least => {
+                let [share, least] = [share, *least].map(|value| significant(value, 4));
+                let cause = "leaves w so near to 0 that the solve cannot reach the tolerance";
+                Err(Stop::verdict(Status::NotConverged, format!("ν = {share} {cause}; the least ν solved was {least}")))
+            }
+            _ => Ok(()),
+        }
     }
 
     fn check_share(&mut self, parameters: &Values, has_vanished: bool) -> Result<(), Stop> {
@@ -141,6 +161,9 @@ impl Session {
         let (derived, mut family) = (&self.plan.route.derived, self.family(parameters)?);
         let others = parameters
             .only(derived.problem.parameters.iter().map(|own| &own.name).filter(|name| **name != family.share_name()));
+        if self.context.instance.rows > SMALL {
+            family.limit_steps(EFFORT * self.context.instance.rows as u64);
+        }
         if self.usable.as_ref().is_none_or(|known| !known.0.has_numbers_of(&others)) {
             self.usable = Some((others, (family.zero()?, family.max().unwrap_or(f64::INFINITY))));
         }
@@ -155,7 +178,8 @@ impl Session {
         } else if let Some(route) = plan.closest_points() {
             let mut engine = Engine::all(&route.readings, Solver::Auto, &self.context).remove(0);
             let solved = engine.solve(parameters, 1e-2, self.step_limits().1).ok().zip(engine.point(Reading::Plain));
-            return solved.map_or(Ok(()), |(rest, point)| self.check_margin(route, &point, rest, parameters));
+            return solved
+                .map_or(Ok(()), |(rest, point)| self.check_margin(route, &point, (rest, engine.work()), parameters));
         }
         let theta = plan
             .route

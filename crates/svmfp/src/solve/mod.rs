@@ -15,7 +15,7 @@ pub use certificate::{Candidate, run};
 use crate::engine::{Context, Engine, Failure, Point, Reading, Rest};
 use crate::plan::{Plan, Route};
 use crate::{Method, Solver, Status};
-use certificate::Bound;
+
 use std::sync::Arc;
 use svmfp_forms::Form;
 use svmfp_instance::Values;
@@ -140,13 +140,17 @@ impl Session {
 
     /// Solves a route more and more tightly until the certificate holds.
     fn converge(&mut self, route: &Route, engine: &mut Engine, parameters: &Values) -> Result<Answer, Stop> {
-        let ((mut steps, limit), start) = (self.step_limits(), engine.steps());
+        let ((mut steps, limit), start) = (self.step_limits(), engine.work());
+        if route.can_vanish {
+            // Where w = 0 no accuracy is ever reached, and only a look at the point shows that.
+            steps /= 10;
+        }
         let (mut tolerance, mut best) = (self.tolerance, None);
         loop {
             let rest = engine.solve(parameters, tolerance, steps)?;
             let Some(point) = engine.point(Reading::Plain) else { return Err(Stop::Short(best)) };
             if route.can_vanish {
-                self.check_margin(route, &point, rest, parameters)?;
+                self.check_margin(route, &point, (rest, engine.work() - start), parameters)?;
             }
             let candidate = self.certify(route, engine, &point);
             let candidate = if rest == Rest::Stalled { candidate.at_rounding_floor() } else { candidate };
@@ -156,7 +160,7 @@ impl Session {
             }
             best = better(best, Some(Box::new(candidate)));
             match rest {
-                Rest::Paused if engine.steps() - start < limit => steps *= 2,
+                Rest::Paused if engine.work() - start < limit => steps *= 2,
                 Rest::Converged if tolerance > 1e-14 => {
                     tolerance = tolerance.min(point.optimality.max(tolerance / 10.0))
                         * (0.7 * self.tolerance / error).clamp(0.01, 0.7)
@@ -169,17 +173,7 @@ impl Session {
     /// The best candidate that the engine's state gives.
     fn certify(&self, route: &Route, engine: &mut Engine, point: &Point) -> Candidate {
         let (plan, instance) = (&*self.plan, &*self.context.instance);
-        let mut best = Candidate::recover(plan, route, instance, point);
-        // A loss of zero is bounded by the dual's origin, which no solver reaches exactly.
-        if let Some(dual) = plan.dual_gauge.as_ref().filter(|_| best.gap() > 0.1_f64.max(self.tolerance)) {
-            let origin = Bound::of(
-                dual,
-                instance,
-                &best.values.only(plan.compiler.model().parameters.iter().map(|own| &own.name)),
-            );
-            best = best.or_with(origin);
-            best.equivalents.iter_mut().filter(|own| own.0 == "theta").for_each(|own| own.1 = own.1.max(0.0));
-        }
+        let mut best = Candidate::recover(plan, route, instance, point).or_zero_loss(plan, instance, self.tolerance);
         let first = best.clone();
         for reading in [Reading::Sampled, Reading::Lifted, Reading::Exact] {
             let is_useful = match reading {
@@ -194,9 +188,14 @@ impl Session {
             if reading == Reading::Lifted {
                 other = other.with_multipliers_of(&first, plan, instance, point);
             }
-            best = std::cmp::min_by(best, other.or_with(first.bound), |a, b| a.error().total_cmp(&b.error()));
+            let other = other.or_with(first.bound).or_zero_loss(plan, instance, self.tolerance);
+            best = std::cmp::min_by(best, other, |a, b| a.error().total_cmp(&b.error()));
         }
-        best
+        let tidied = (best.gap() > 2.0 * self.tolerance).then(|| best.tidied(plan, instance, point)).flatten();
+        tidied
+            .map(|tidied| tidied.or_zero_loss(plan, instance, self.tolerance))
+            .filter(|tidied| tidied.error() <= self.tolerance)
+            .unwrap_or(best)
     }
 
     /// Clarabel on the model as written: it polishes a point whose way back was ill-conditioned, and it has the last

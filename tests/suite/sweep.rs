@@ -160,3 +160,22 @@ fn one_huge_column_is_no_obstacle_on_too_many_rows_for_clarabel() {
         assert!(is_close(huge.objective, large.objective, 2e-3), "{name} {words} {kernel}: {huge:?} and {large:?}");
     }
 }
+
+/// Targets and costs far from 1, in a model that goes to Clarabel. With so small a cost, w = 0 and the bias is −k.
+#[test]
+fn a_model_solved_as_written_is_not_certified_short_of_its_optimum() {
+    let source = |more: &str| {
+        let head =
+            "data x: features\ndata y: labels\nparam C = 1\nparam k = 1\nvar w in space(x), b, xi[i] >= 0, s, t\n";
+        let body = "minimize sqnorm(w) / 2 + norm(w) + C * sum(i, xi[i])\ny[i] * (dot(w, x[i]) + b) >= k - xi[i]\n";
+        Model::parse("written", &format!("{head}{body}{more}")).unwrap()
+    };
+    let (table, model) = (Table::new(2, 200, 5), source(""));
+    let settings = |k: f64, c: f64| Settings::default().with("k", k).with("C", c);
+    for (k, c) in [(100.0, 1e-7), (1e6, 1e-5), (1.0, 1e-12), (1e6, 1e-9)] {
+        let objective = table.fit(&model, &settings(k, c)).unwrap().report().objective;
+        assert!((objective / (2.0 * 80.0 * k * c) - 1.0).abs() <= 1e-3, "k = {k}, C = {c}: {objective}");
+    }
+    let infeasible = source("s >= 0.01\ns <= t\nt <= 0\n");
+    assert!(table.fit(&infeasible, &settings(1e6, 1.0)).is_err());
+}

@@ -127,9 +127,9 @@ impl StandardForm {
         Outcome { status, solution, iterations: found.iterations.into() }
     }
 
-    /// A lower bound on the optimum, and the relative error of stationarity. The bound lets that error act on points from
-    /// 0 to twice the solution, so a cost that only tends to its infimum along a ray keeps a wide gap.
-    pub fn bound(&self, Solution { x, z, .. }: &Solution) -> (f64, f64) {
+    /// A lower bound on the optimum, and the relative error of stationarity. The bound lets that error act on each variable
+    /// over its [reach](Self::reaches), so a cost that only tends to its infimum along a ray keeps a wide gap.
+    pub fn bound(&self, solution @ Solution { x, z, .. }: &Solution) -> (f64, f64) {
         let (mut px, mut sizes) = (vec![0.0; x.len()], self.q.iter().map(|own| own.abs()).collect::<Vec<_>>());
         for (&value, (i, j)) in &self.p {
             px[i] += value * x[j];
@@ -140,8 +140,19 @@ impl StandardForm {
             residual[j] += value * z[i];
             sizes[j] += (value * z[i]).abs();
         }
-        let bound = self.constant - dot(&px, x) / 2.0 - dot(&self.b, z) + 2.0 * dot(&residual, x).min(0.0);
-        (bound, largest(&residual) / largest(&sizes).max(largest(&px)).max(f64::MIN_POSITIVE))
+        let lagrangian = self.constant - dot(&px, x) / 2.0 - dot(&self.b, z) + dot(&residual, x);
+        let doubt: f64 = residual.iter().zip(self.reaches(solution)).map(|(own, reach)| own.abs() * reach).sum();
+        (lagrangian - doubt, largest(&residual) / largest(&sizes).max(largest(&px)).max(f64::MIN_POSITIVE))
+    }
+
+    /// How far each variable may be from the optimum: its own size, or that at which it would alone meet the constants
+    /// of its rows, as far as the solution uses those up.
+    fn reaches(&self, Solution { x, s, .. }: &Solution) -> impl Iterator<Item = f64> {
+        let used = |row: usize| self.b[row].abs().min((self.b[row] - s[row]).abs());
+        self.a.outer_iterator().zip(x).map(move |(column, x)| {
+            let along: f64 = column.iter().map(|(row, value)| value.abs() * used(row)).sum();
+            x.abs().max(along / dot(column.data(), column.data()))
+        })
     }
 
     /// The unit and the size at which its largest cost and its largest right side are 1.

@@ -90,14 +90,17 @@ impl Evaluator<'_> {
         let stated: Vec<_> = checks.iter().map(|check| self.stated_scale(check)).collect();
         let per_sample = checks.iter().zip(&stated).filter(|(check, _)| check.masked.shape().sample);
         let margin = per_sample.fold(0.0, |most, (_, &scale)| scale.max(most));
+        // No floor may hide a limit that the model states, however small that is beside its margins.
+        let limits = checks.iter().zip(&stated).filter(|(check, scale)| !check.masked.shape().sample && **scale > 0.0);
+        let least_limit = limits.fold(f64::INFINITY, |least, (_, &scale)| scale.min(least));
         let size = |(check, &stated): (&Check, &f64)| match self.excess(check) {
             0.0 => 0.0,
             excess if stated > 0.0 && excess <= 1e-13 * stated => excess / stated,
             excess if stated > 0.0 => excess / stated.max(1e-9 * self.magnitude(&check.body).typical()),
             excess if check.masked.shape().sample && margin > 0.0 => excess / margin,
-            excess => match self.own_scale(&check.constraint, &check.body).max(FLOOR * margin) {
+            excess => match self.own_scale(&check.constraint, &check.body).max(least_limit.min(FLOOR * margin)) {
                 scale if excess <= 1e-9 * scale => excess / scale,
-                scale => excess / scale.max(self.hidden_scale(check, unknowns)),
+                scale => excess / scale.max(least_limit.min(self.hidden_scale(check, unknowns))),
             },
         };
         checks.iter().zip(&stated).map(size).fold(0.0, worse)

@@ -13,6 +13,36 @@ fn section(text: &mut String, keyword: &str, head: &str, entries: &[String]) {
     }
 }
 
+/// The order in which CBF lists the rows, its line for each cone, and the exponents of the power cones.
+fn cbf_cones(all: &[Cone<f64>]) -> (Vec<usize>, Vec<String>, Vec<f64>) {
+    let (mut order, mut cones, mut powers) = (Vec::new(), Vec::new(), Vec::new());
+    for cone in all {
+        let (name, length) = match *cone {
+            Cone::ZeroConeT(length) => ("L=".into(), length),
+            Cone::NonnegativeConeT(length) => ("L+".into(), length),
+            Cone::SecondOrderConeT(length) => ("Q".into(), length),
+            Cone::PowerConeT(share) => {
+                let at = powers.iter().position(|own| *own == share).unwrap_or(powers.len());
+                powers.extend((at == powers.len()).then_some(share));
+                (format!("@{at}:POW"), 3)
+            }
+            _ => ("EXP".into(), 3),
+        };
+        // CBF lists the entries of the exponential cone in the reverse of Clarabel's order.
+        let start = order.len();
+        order.extend((0..length).map(|k| start + if name == "EXP" { 2 - k } else { k }));
+        cones.extend((length > 0).then(|| format!("{name} {length}")));
+    }
+    (order, cones, powers)
+}
+
+/// A name as it can stand in a CBF comment: short, and in ASCII.
+fn plain(name: &str) -> String {
+    let escaped =
+        |own: char| if own.is_ascii_graphic() || own == ' ' { own.into() } else { own.escape_unicode().to_string() };
+    name.chars().take(200).map(escaped).collect()
+}
+
 impl StandardForm {
     /// The sizes of its matrices and the number of cones of each kind.
     pub fn outline(&self) -> String {
@@ -48,38 +78,9 @@ impl StandardForm {
     /// The Conic Benchmark Format, version 3, with the names in comments. It has no quadratic objective, so P must be
     /// empty.
     pub fn to_cbf(&self, rows: &[String], columns: &[String], maximizes: bool) -> String {
-        let (mut order, mut cones, mut powers) = (Vec::new(), Vec::new(), Vec::new());
-        for cone in &self.cones {
-            let (name, length) = match *cone {
-                Cone::ZeroConeT(length) => ("L=".into(), length),
-                Cone::NonnegativeConeT(length) => ("L+".into(), length),
-                Cone::SecondOrderConeT(length) => ("Q".into(), length),
-                Cone::PowerConeT(share) => {
-                    let at = powers.iter().position(|own| *own == share).unwrap_or(powers.len());
-                    powers.extend((at == powers.len()).then_some(share));
-                    (format!("@{at}:POW"), 3)
-                }
-                _ => ("EXP".into(), 3),
-            };
-            // CBF lists the entries of the exponential cone in the reverse of Clarabel's order.
-            let start = order.len();
-            order.extend((0..length).map(|k| start + if name == "EXP" { 2 - k } else { k }));
-            cones.extend((length > 0).then(|| format!("{name} {length}")));
-        }
+        let (order, cones, powers) = cbf_cones(&self.cones);
         let sign = if maximizes { -1.0 } else { 1.0 };
         let mut text = String::new();
-        let plain = |name: &str| {
-            name.chars()
-                .take(200)
-                .map(|own| {
-                    if own.is_ascii_graphic() || own == ' ' {
-                        own.to_string()
-                    } else {
-                        own.escape_unicode().to_string()
-                    }
-                })
-                .collect::<String>()
-        };
         text.extend(columns.iter().enumerate().map(|(at, name)| format!("# variable {at}: {}\n", plain(name))));
         text.extend(order.iter().enumerate().map(|(at, &row)| format!("# constraint {at}: {}\n", plain(&rows[row]))));
         text += "VER\n3\n";

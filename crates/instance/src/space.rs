@@ -5,9 +5,6 @@ use std::sync::{Arc, OnceLock};
 use svmfp_kernel::threads::once;
 use svmfp_kernel::{Gram, Kernel, Points, lanes};
 
-/// The most columns of a factor that stands in for the samples.
-const MOST_RANK: usize = 1500;
-
 /// A space about another origin, and that origin.
 type Centred = (Space, Vec<f64>);
 
@@ -23,7 +20,6 @@ pub struct Space {
     /// The original index of each feature, if those that no sample has were left out.
     pub features: Option<Arc<Vec<u32>>>,
     centred: Arc<OnceLock<Option<Centred>>>,
-    factored: Arc<OnceLock<Option<Arc<Gram>>>>,
 }
 
 impl Space {
@@ -41,7 +37,7 @@ impl Space {
 
     /// A space in which vectors come with their margins, or with coordinates.
     pub fn for_evaluation(points: Arc<Points>, kernel: Kernel) -> Space {
-        Space { points, kernel, gram: None, features: None, centred: Arc::default(), factored: Arc::default() }
+        Space { points, kernel, gram: None, features: None, centred: Arc::default() }
     }
 
     /// The kernel matrix of a space to train in.
@@ -64,14 +60,6 @@ impl Space {
             _ => None,
         };
         once(&self.centred, centred).as_ref()
-    }
-
-    /// The kernel matrix as a linear one: itself, or that of its factor's rows if they are short and fit in `memory`.
-    pub fn linear_gram(&self, memory: usize) -> Option<&Arc<Gram>> {
-        match self.is_linear() {
-            true => Some(self.gram()),
-            false => once(&self.factored, || self.gram().low_rank(0.0, MOST_RANK, memory).map(Arc::new)).as_ref(),
-        }
     }
 
     /// Whether vectors have coordinates here.

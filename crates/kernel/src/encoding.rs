@@ -3,14 +3,15 @@
 //! Every kernel value is `link(factor * (offset[i] + offset[j] + Σ metric(x[i][k], x[j][k])) + constant)`. A
 //! distance comes from differences, or from the cheaper inner product where that cannot cancel badly.
 
-use std::f64::consts::LOG2_E;
 use std::sync::Arc;
 
 use crate::grid::Grid;
+use crate::kernel::Formula;
 use crate::lanes::sum_of;
+use crate::link::Link;
 use crate::points::Numbering;
 use crate::simd::{Real, level};
-use crate::tile::{self, Link, Metric};
+use crate::tile::{self, Metric};
 use crate::{Buffer, Kernel, Points, Row, threads};
 
 /// The rows that a centre and a density are estimated from.
@@ -36,7 +37,9 @@ enum Layout {
 pub struct Encoding {
     pub points: Arc<Points>,
     pub kernel: Kernel,
+    pub formula: Formula,
     pub numbering: Arc<Numbering>,
+    /// What the vector loops sum, which need not be the formula's own metric.
     pub metric: Metric,
     /// The largest distance of a sample from the centre, as an exponent of the kernel; for the other kernels,
     /// the largest squared norm.
@@ -80,10 +83,11 @@ impl Encoding {
         let non_zeros = |i| points.row(i).values().iter().filter(|&&x| x != 0.0).count();
         let filled = surveyed(&points).map(non_zeros).sum::<usize>() as f64 / surveyed(&points).len().max(1) as f64;
         let numbering = Arc::new(Numbering::new(&points));
-        let metric = if matches!(kernel, Kernel::Laplacian { .. }) { Metric::Absolute } else { Metric::Product };
+        let formula = kernel.formula();
+        let metric = if formula.metric == Metric::Absolute { Metric::Absolute } else { Metric::Product };
         let (layout, centre) = (Layout::Sparse, Vec::new());
         let mut encoding =
-            Encoding { points, kernel, numbering, metric, reach: 0.0, layout, centre, grid: None, filled };
+            Encoding { points, kernel, formula, numbering, metric, reach: 0.0, layout, centre, grid: None, filled };
         encoding.reach = encoding.measure_reach();
         let cancels = encoding.decays() && encoding.reach > SAFE_REACH[1];
         if kernel == Kernel::Precomputed || cancels && !encoding.can_be_dense() {
@@ -98,7 +102,7 @@ impl Encoding {
     pub fn single(&self) -> Option<Self> {
         let mut single = self.clone();
         if !self.decays() {
-            let largest = self.kernel.of_product(self.reach);
+            let largest = self.formula.at(self.reach);
             return [largest, self.reach].iter().all(|size| (1e-12..1e12).contains(size)).then_some(single);
         }
         if self.layout == Layout::Sparse && self.reach > SAFE_REACH[0] && self.can_be_dense() {
@@ -123,7 +127,7 @@ impl Encoding {
 
     /// An encoding for `f32` that packs features into bits or bytes, if they allow it and that is faster.
     pub fn packed(&self) -> Option<Self> {
-        let (Kernel::Rbf { gamma } | Kernel::Laplacian { gamma }) = self.kernel else { return None };
+        let gamma = self.decays().then_some(self.formula.gamma)?;
         let pack = |metric: Metric, steps, slack| {
             let mut packed = Encoding { metric, layout: Layout::Dense, ..self.clone() };
             (packed.cost::<f32>() < 0.8 * self.cost::<f32>()).then_some(())?;
@@ -133,7 +137,7 @@ impl Encoding {
                 && (metric == Metric::Bits || packed.reach <= SAFE_REACH[0]);
             moderate.then_some(packed)
         };
-        let bytes = matches!(self.kernel, Kernel::Rbf { .. }) && tile::multiplies_bytes(level());
+        let bytes = self.formula.metric == Metric::Square && tile::multiplies_bytes(level());
         pack(Metric::Bits, 1, 0.0).or_else(|| bytes.then(|| pack(Metric::Bytes, 255, SNAP / gamma.sqrt())).flatten())
     }
 
@@ -153,7 +157,7 @@ impl Encoding {
 
     fn make_dense(&mut self) {
         (self.layout, self.centre) = (Layout::Dense, vec![0.0; self.numbering.len()]);
-        if matches!(self.kernel, Kernel::Rbf { .. }) {
+        if self.formula.metric == Metric::Square {
             self.metric = Metric::Square;
         }
     }
@@ -175,43 +179,36 @@ impl Encoding {
             }),
         });
         let largest = sizes.into_iter().map(f64::abs).max_by(f64::total_cmp).unwrap_or(0.0);
-        match self.kernel {
-            Kernel::Rbf { gamma } | Kernel::Laplacian { gamma } => gamma * largest,
-            _ => largest,
-        }
+        if self.decays() { self.formula.gamma * largest } else { largest }
     }
 
     /// Whether the kernel is a decaying function of a distance.
     pub fn decays(&self) -> bool {
-        matches!(self.kernel, Kernel::Rbf { .. } | Kernel::Laplacian { .. })
+        self.kernel.is_radial()
     }
 
     pub fn is_plain(&self) -> bool {
         self.layout == Layout::Plain
     }
 
-    pub fn link(&self) -> Link {
-        match self.kernel {
-            Kernel::Rbf { .. } | Kernel::Laplacian { .. } => Link::Exp2,
-            Kernel::Poly { degree, .. } => Link::Power(degree),
-            Kernel::Linear | Kernel::Precomputed => Link::Power(1),
-        }
+    /// What the formula's own sum is multiplied by in the vector loops.
+    fn rate(&self) -> f64 {
+        self.formula.gamma * self.formula.link.rate()
     }
 
+    /// What the loops' sum is multiplied by.
     pub fn factor(&self) -> f64 {
         let step = self.grid.map_or(1.0, |grid| grid.step);
-        match (self.kernel, self.metric) {
-            (Kernel::Rbf { gamma }, Metric::Product | Metric::Bytes) => 2.0 * gamma * LOG2_E * step * step,
-            (Kernel::Rbf { gamma }, _) => -gamma * LOG2_E * step * step,
-            (Kernel::Laplacian { gamma }, _) => -gamma * LOG2_E * step,
-            (Kernel::Poly { gamma, .. }, _) => gamma,
-            (Kernel::Linear | Kernel::Precomputed, _) => 1.0,
+        match (self.formula.metric, self.metric) {
+            (Metric::Square, Metric::Product | Metric::Bytes) => -2.0 * self.rate() * step * step,
+            (Metric::Square, _) => self.rate() * step * step,
+            _ => self.rate() * step,
         }
     }
 
     /// A sample's offsets as a row and as a column, given what it adds to the sum in each role.
     fn offsets<T: Real>(&self, row: f64, column: f64) -> [T; 2] {
-        let constant = if let Kernel::Poly { coef0, .. } = self.kernel { coef0 } else { 0.0 };
+        let constant = self.formula.constant * self.formula.link.rate();
         [T::of(row), T::of(self.factor() * column + constant)]
     }
 
@@ -230,7 +227,7 @@ impl Encoding {
     /// Bounds the error of a sum of kernel values, relative to the norm of its coefficients and to the kernel's
     /// diagonal. Rounding errors add like independent noise; each grows with the distance from the centre.
     pub fn precision<T: Real>(&self) -> f64 {
-        let growth = match (self.link(), self.layout) {
+        let growth = match (self.formula.link, self.layout) {
             (Link::Power(degree), _) => 2.0 * f64::from(degree),
             (_, Layout::Plain) => 0.0,
             _ if self.metric == Metric::Bits => 0.0,
@@ -314,9 +311,9 @@ impl Encoding {
 
     /// What features add to the sum when the other sample lacks them.
     fn alone(&self, features: impl Iterator<Item = f64>) -> f64 {
-        match self.kernel {
-            Kernel::Rbf { gamma } => features.map(|x| x * x).sum::<f64>() * (-gamma * LOG2_E / self.factor()),
-            Kernel::Laplacian { gamma } => features.map(f64::abs).sum::<f64>() * (-gamma * LOG2_E / self.factor()),
+        match self.formula.metric {
+            Metric::Square => features.map(|x| x * x).sum::<f64>() * (self.rate() / self.factor()),
+            Metric::Absolute => features.map(f64::abs).sum::<f64>() * (self.rate() / self.factor()),
             _ => 0.0,
         }
     }

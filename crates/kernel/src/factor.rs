@@ -31,14 +31,19 @@ fn candidates(residual: &[f64], least: f64) -> Vec<usize> {
 
 impl Factor {
     /// The factor for some samples that leaves at most the share `enough` of each diagonal entry, or only rounding. It
-    /// is given up once it has more than `most` columns.
-    pub(crate) fn new(gram: &Gram, samples: &[usize], enough: f64, most: usize) -> Option<Factor> {
+    /// is given up once it has more than `most` columns, or `go_on` says so.
+    pub(crate) fn new(
+        gram: &Gram,
+        samples: &[usize],
+        (enough, most): (f64, usize),
+        go_on: &dyn Fn() -> bool,
+    ) -> Option<Factor> {
         let (n, diagonal): (_, Vec<f64>) = (samples.len(), samples.iter().map(|&i| gram.diagonal()[i]).collect());
         let panels = Panels::all(gram.encoding.encode(gram.points(), samples));
         let mut factor = Factor { l: Mat::zeros(n, 0), pivots: Vec::new() };
         // The share of each diagonal entry that the factor does not explain yet.
         let mut residual: Vec<f64> = diagonal.iter().map(|&value| f64::from(value > 0.0)).collect();
-        while factor.pivots.len() <= most {
+        while factor.pivots.len() <= most && go_on() {
             let rank = factor.pivots.len();
             let floor = enough.max(8.0 * (rank + 16) as f64 * f64::EPSILON);
             let least = |residual: &[f64]| floor.max(THRESHOLD * residual.iter().copied().fold(0.0, f64::max));

@@ -6,6 +6,7 @@ use faer::{Mat, MatMut};
 use rayon::prelude::*;
 
 use crate::encoding::Encoding;
+use crate::kernel::Formula;
 use crate::panels::{Panels, single_output};
 use crate::tile::{COLUMNS, PANEL};
 use crate::{Factor, Kernel, Points, precomputed};
@@ -55,13 +56,10 @@ impl Gram {
     /// Checks that the kernel is finite and positive semidefinite on these samples. A precomputed kernel that is
     /// only slightly indefinite is repaired.
     pub fn new(points: Arc<Points>, kernel: Kernel) -> Result<Gram, Error> {
+        let Formula { gamma, constant, .. } = kernel.formula();
         let points = match kernel {
-            Kernel::Rbf { gamma } | Kernel::Laplacian { gamma } | Kernel::Poly { gamma, .. }
-                if !(gamma > 0.0 && gamma.is_finite()) =>
-            {
-                return Err(Error::Gamma(gamma));
-            }
-            Kernel::Poly { coef0, .. } if coef0 < 0.0 => return Err(Error::NegativeConstant(coef0)),
+            _ if !(gamma > 0.0 && gamma.is_finite()) => return Err(Error::Gamma(gamma)),
+            _ if constant < 0.0 => return Err(Error::NegativeConstant(constant)),
             Kernel::Precomputed => Arc::new(precomputed::repair(&points)?),
             _ => points,
         };
@@ -155,18 +153,19 @@ impl Gram {
     pub fn factor(&self) -> &Factor {
         let all: Vec<usize> = (0..self.len()).collect();
         crate::threads::once(&self.factor, || {
-            Factor::new(self, &all, 0.0, all.len()).expect("no rank exceeds the rows")
+            Factor::new(self, &all, (0.0, all.len()), &|| true).expect("no rank exceeds the rows")
         })
     }
 
     /// The linear kernel matrix of at most `most` features that is `K`, but for the share `enough` of each diagonal
     /// entry. A few of the rows show cheaply when there is none, or none that can be made in `memory` bytes.
-    pub fn low_rank(&self, enough: f64, most: usize, memory: usize) -> Option<Gram> {
+    pub fn low_rank(&self, enough: f64, most: usize, memory: usize, go_on: &dyn Fn() -> bool) -> Option<Gram> {
         // The factor is held by columns, with room to grow, and then by rows.
         let most = most.min(memory / (24 * self.len().max(1)));
         let every = |stride: usize| (0..self.len()).step_by(stride.max(1)).collect::<Vec<_>>();
-        Factor::new(self, &every(self.len() / (2 * most + 1)), enough, most - most / 4)?;
-        let Factor { l, pivots } = Factor::new(self, &every(1), enough, most).filter(|own| !own.pivots.is_empty())?;
+        Factor::new(self, &every(self.len() / (2 * most + 1)), (enough, most - most / 4), go_on)?;
+        let Factor { l, pivots } =
+            Factor::new(self, &every(1), (enough, most), go_on).filter(|own| !own.pivots.is_empty())?;
         let mut values = vec![0.0; self.len() * pivots.len()];
         MatMut::from_row_major_slice_mut(&mut values, self.len(), pivots.len()).copy_from(&l);
         Gram::new(Arc::new(Points::Dense { rows: self.len(), width: pivots.len(), values }), Kernel::Linear).ok()

@@ -2,7 +2,7 @@
 //!
 //! [`Gram`] gives exact `f64` operations on the kernel matrix of the training samples, [`Cache`] gives a solver
 //! its blocks and products in either precision, and [`Expansion`] predicts. All three evaluate the kernel in
-//! tiles: `encoding` lays the samples out, `panels` walks over the tiles, and `tile` holds the vector loops.
+//! tiles: `encoding` lays the samples out, `panels` walks over the tiles, and `tile` and `link` hold the vector loops.
 //! Threads divide rows and never a sum, so results do not depend on how many there are.
 
 mod buffer;
@@ -14,6 +14,7 @@ mod gram;
 mod grid;
 mod kernel;
 pub mod lanes;
+mod link;
 mod panels;
 mod points;
 mod precomputed;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use crate::encoding::{Encoded, Features};
 use crate::simd::Real;
 use crate::tile::{self, COLUMNS, PANEL, Strip};
-use crate::{Buffer, threads};
+use crate::{Buffer, link, threads};
 
 /// Rows of encoded samples, in panels of [`PANEL`].
 #[derive(Debug)]
@@ -158,7 +158,7 @@ impl<T: Real> Panels<T> {
                 if encoding.is_plain() {
                     self.plain(rows, source, &columns[range.clone()], &mut tile);
                 } else {
-                    tile::finish(encoding.link(), T::of(factor), &shifts[range.clone()], &mut tile);
+                    link::finish(encoding.formula.link, T::of(factor), &shifts[range.clone()], &mut tile);
                 }
                 sink(panel, chunk, &tile[..range.len()]);
             }

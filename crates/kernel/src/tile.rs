@@ -46,13 +46,6 @@ fn is_avx512<S: Simd>(_: S) -> bool {
     S::f32s::LEN == 16
 }
 
-/// What turns a scaled and shifted sum into a kernel value.
-#[derive(Clone, Copy, Debug)]
-pub enum Link {
-    Exp2,
-    Power(u32),
-}
-
 /// Sums the metric over dense features, starting from each row's `offsets`. `panel` has a strip for each feature.
 pub fn dense<T: Real>(metric: Metric, panel: &[Strip<T>], offsets: &Strip<T>, columns: &[&[T]], tile: &mut [Strip<T>]) {
     if matches!(metric, Metric::Bits | Metric::Bytes) {
@@ -224,43 +217,6 @@ fn strip_sums<'a, S: Simd, T: Real>(
             store(sum + load(simd, offsets, top + h * lanes), out, top + h * lanes);
         }
     }
-}
-
-/// Replaces each sum by `link(factor * sum + shift)`, with one shift for each column.
-pub fn finish<T: Real>(link: Link, factor: T, shifts: &[T], tile: &mut [Strip<T>]) {
-    dispatch!(level(), simd => match link {
-        Link::Exp2 => finish_with(simd, factor, shifts, tile, #[inline(always)] |x| T::exp2(simd, x)),
-        Link::Power(degree) => finish_with(simd, factor, shifts, tile, #[inline(always)] |x| power(simd, x, degree)),
-    })
-}
-
-#[inline(always)]
-fn finish_with<S: Simd, T: Real>(
-    simd: S,
-    factor: T,
-    shifts: &[T],
-    tile: &mut [Strip<T>],
-    link: impl Fn(Vector<T, S>) -> Vector<T, S>,
-) {
-    let lanes = Vector::<T, S>::LEN;
-    for (strip, &shift) in tile.iter_mut().zip(shifts) {
-        for h in 0..PANEL / lanes {
-            store(link(load(simd, strip, h * lanes).mul_add(factor, shift)), strip, h * lanes);
-        }
-    }
-}
-
-#[inline(always)]
-fn power<S: Simd, V: SimdFloat<S>>(simd: S, mut base: V, mut degree: u32) -> V {
-    let mut result = V::splat(simd, 1_u8.into());
-    while degree > 0 {
-        if degree % 2 == 1 {
-            result *= base;
-        }
-        base *= base;
-        degree /= 2;
-    }
-    result
 }
 
 /// Adds to `sums` the columns of a tile that `terms` lists, times their coefficients.

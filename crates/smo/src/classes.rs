@@ -112,13 +112,6 @@ impl Classes {
         known[self.len()..].iter().zip(&self.units).map(|(level, unit)| 0.0 - level.rising / unit).collect()
     }
 
-    /// The values of one multiplier for which the others can keep the violation at its least.
-    pub fn multiplier_range(&self, extremes: &[Extremes], row: usize) -> (f64, f64) {
-        let combinations = representations(&self.columns, &unit_vector(self.units.len(), row));
-        let (low, high) = interval(&combinations, &self.relaxed(extremes));
-        (-high.max(low) / self.units[row], -low.min(high) / self.units[row])
-    }
-
     /// Each class's level under the best multipliers.
     pub fn levels(&self, extremes: &[Extremes]) -> Vec<f64> {
         let multipliers = self.multipliers(extremes);

@@ -10,8 +10,10 @@ mod decomposition;
 mod feasible;
 mod linear;
 mod problem;
+mod solver;
 
 pub use classes::{MAX_CLASSES, TooManyClasses};
 pub use decomposition::Solver;
 pub use linear::LinearSolver;
 pub use problem::{Accuracy, BoxProblem, Curve, Equality, Options, Progress, Status, Term};
+pub use solver::BoxSolver;

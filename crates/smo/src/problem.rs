@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use svmfp_kernel::Gram;
 
-use crate::classes::{Classes, TooManyClasses};
+use crate::classes::Classes;
 
 /// A convex program over a box, with a few equalities:
 ///
@@ -61,10 +61,26 @@ pub trait Curve: Send + Sync {
     fn at(&self, v: usize, z: f64) -> [f64; 3];
 }
 
+/// The curves of the chosen variables.
+struct Renumbered {
+    curve: Arc<dyn Curve>,
+    chosen: Vec<usize>,
+}
+
+impl Curve for Renumbered {
+    fn applies(&self, v: usize) -> bool {
+        self.curve.applies(self.chosen[v])
+    }
+
+    fn at(&self, v: usize, z: f64) -> [f64; 3] {
+        self.curve.at(self.chosen[v], z)
+    }
+}
+
 /// How a solver may work.
 #[derive(Clone)]
 pub struct Options {
-    /// The bytes that stored kernel values may take.
+    /// The bytes that stored kernel values, factors and Hessians may take.
     pub memory: usize,
     /// Called between rounds, on any thread. Returning `false` stops the solve.
     pub monitor: Option<Arc<dyn Fn(Progress) -> bool + Send + Sync>>,
@@ -73,6 +89,17 @@ pub struct Options {
 impl Default for Options {
     fn default() -> Self {
         Options { memory: 1 << 30, monitor: None }
+    }
+}
+
+impl Options {
+    /// Whether a solve that has come so far may take another step.
+    pub(crate) fn allow(&self, progress: Progress, step_limit: u64) -> Result<(), Status> {
+        match &self.monitor {
+            _ if progress.steps >= step_limit => Err(Status::StepLimit),
+            Some(monitor) if !monitor(progress) => Err(Status::Stopped),
+            _ => Ok(()),
+        }
     }
 }
 
@@ -100,6 +127,14 @@ pub enum Accuracy {
 }
 
 impl Accuracy {
+    /// The violation that it allows, given a way to find a row's multiplier.
+    pub(crate) fn violation(self, multiplier: impl FnOnce(usize) -> f64) -> f64 {
+        match self {
+            Accuracy::Absolute(tolerance) => tolerance,
+            Accuracy::OfMultiplier { row, tolerance } => tolerance * multiplier(row).abs(),
+        }
+    }
+
     /// The accuracy with its tolerance multiplied.
     pub(crate) fn times(self, factor: f64) -> Accuracy {
         match self {
@@ -135,11 +170,6 @@ impl BoxProblem {
     /// Whether there are no variables.
     pub fn is_empty(&self) -> bool {
         self.linear.is_empty()
-    }
-
-    /// The number of classes: sets of variables whose columns of `E` agree up to scale.
-    pub fn classes(&self) -> Result<usize, TooManyClasses> {
-        Ok(Classes::new(self)?.len())
     }
 
     /// The least and greatest left side of one equality, under the other equalities and the box. `None` if those
@@ -179,6 +209,27 @@ impl BoxProblem {
             0.0_f64.max(lower + inset(lower != self.lower[v])).min(upper - inset(upper != self.upper[v]))
         };
         (0..self.len()).map(start).collect()
+    }
+
+    /// The problem in the `chosen` variables, with each weighted to stand for `1 / share` of them.
+    pub(crate) fn subset(&self, chosen: &[usize], share: f64) -> BoxProblem {
+        let pick = |values: &[f64]| chosen.iter().map(|&v| values[v]).collect();
+        let term = |term: &Term| Term {
+            gram: term.gram.clone(),
+            weight: term.weight / share,
+            coefficients: pick(&term.coefficients),
+        };
+        let equality = |row: &Equality| Equality { coefficients: pick(&row.coefficients), value: share * row.value };
+        BoxProblem {
+            sample: chosen.iter().map(|&v| self.sample[v]).collect(),
+            terms: self.terms.iter().map(term).collect(),
+            linear: pick(&self.linear),
+            quadratic: pick(&self.quadratic),
+            curve: self.curve.clone().map(|curve| Arc::new(Renumbered { curve, chosen: chosen.to_vec() }) as _),
+            lower: pick(&self.lower),
+            upper: pick(&self.upper),
+            equalities: self.equalities.iter().map(equality).collect(),
+        }
     }
 
     /// `B z` for one term.

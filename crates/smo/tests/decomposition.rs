@@ -5,9 +5,9 @@ mod support;
 use std::sync::Arc;
 
 use fastrand::Rng;
-use support::Data;
+use support::{Data, update};
 use svmfp_kernel::{Gram, Kernel, Points};
-use svmfp_smo::{Accuracy, BoxProblem, Equality, Options, Solver, Status};
+use svmfp_smo::{Accuracy, BoxProblem, BoxSolver, Equality, Options, Solver, Status};
 
 const RBF: Kernel = Kernel::Rbf { gamma: 0.5 };
 const STEPS: u64 = 20_000_000;
@@ -164,7 +164,7 @@ fn rescaled_variables_dependent_rows_and_slacks_are_handled() {
     let (first, last) = (&problem.equalities[0], &problem.equalities[2]);
     let coefficients = first.coefficients.iter().zip(&last.coefficients).map(|(a, b)| 4.0 * a + 2.0 * b).collect();
     problem.equalities.push(Equality { coefficients, value: 2.0 * last.value });
-    assert_eq!(problem.classes(), Ok(3));
+
     solve("rescaled", &mut new(problem), 1e-8);
 
     let mut problem = data.nu_form(data.c_svm(1.0), 0.5);
@@ -185,9 +185,8 @@ fn the_range_of_nu_is_exact_and_its_end_is_feasible() {
     assert_eq!(data.nu_form(data.c_svm(1.0), 2.0).range(0), None);
     let mut solver = new(data.nu_form(data.c_svm(1.0), limit / 300.0 * (1.0 + 1e-15)));
     solve("at the limit", &mut solver, 1e-6);
-    let (low, high) = solver.multiplier_range(1);
-    assert_eq!((low, high), (f64::NEG_INFINITY, high.min(0.0)));
-    solver.update(|problem| problem.equalities[1].value = limit + 1e-6);
+    assert!(solver.multipliers()[1] < 0.0 && solver.multipliers()[1].is_finite());
+    update(&mut solver, |problem| problem.equalities[1].value = limit + 1e-6);
     assert_eq!(solver.solve(Accuracy::Absolute(1e-3), STEPS), Status::Infeasible);
 }
 
@@ -211,12 +210,12 @@ fn warm_starts_follow_changes() {
     solve("unchanged", &mut solver, 1e-3);
     assert_eq!(solver.steps(), cold);
     let halved: Vec<f64> = solver.point().iter().map(|z| z / 2.0).collect();
-    solver.update(|problem| (problem.upper, problem.equalities[1].value) = (vec![0.5; 800], 160.0));
+    update(&mut solver, |problem| (problem.upper, problem.equalities[1].value) = (vec![0.5; 800], 160.0));
     solver.move_to(&halved);
     solve("rescaled", &mut solver, 1e-3);
     assert_eq!(solver.steps(), cold);
     for (weight, upper, total) in [(2.0, 0.5, 200.0), (1.0, 0.3, 100.0), (0.1, 2.0, 700.0)] {
-        solver.update(|problem| {
+        update(&mut solver, |problem| {
             (problem.terms[0].weight, problem.upper, problem.equalities[1].value) = (weight, vec![upper; 800], total)
         });
         solve("changed", &mut solver, 1e-3);

@@ -5,9 +5,9 @@ mod support;
 use std::sync::Arc;
 
 use fastrand::Rng;
-use support::Data;
+use support::{Data, update};
 use svmfp_kernel::{Gram, Kernel, Points, SparseRows};
-use svmfp_smo::{Accuracy, BoxProblem, Equality, LinearSolver, Options, Status};
+use svmfp_smo::{Accuracy, BoxProblem, BoxSolver, Equality, LinearSolver, Options, Status};
 
 const STEPS: u64 = 20_000;
 const NAMES: &str =
@@ -91,7 +91,7 @@ fn check(name: &str, solver: &LinearSolver, tolerance: f64) {
     let (problem, z) = (solver.problem(), solver.point());
     let mut parts: Vec<Vec<f64>> = (0..z.len()).map(|v| vec![problem.linear[v], problem.quadratic[v] * z[v]]).collect();
     for (t, term) in problem.terms.iter().enumerate() {
-        let w = solver.direction(t);
+        let w = solver.direction(t).unwrap();
         let strays = w.iter().zip(expansion(problem, t, z)).map(|(w, (sum, size))| (w - sum).abs() - 1e-13 * size);
         let gap = term.weight * strays.map(|stray| stray.max(0.0).powi(2)).sum::<f64>();
         assert!(gap <= 1e-4 * tolerance * z.iter().map(|z| z.abs()).sum::<f64>(), "{name}: w strays by {gap}");
@@ -156,7 +156,8 @@ fn solve(name: &str, solver: &mut LinearSolver, tolerance: f64) {
 fn primal(data: &Data, c: f64, tolerance: f64) -> (f64, Vec<f64>, f64) {
     let mut solver = new(data.c_svm(c));
     solve("primal", &mut solver, tolerance);
-    let (w, bias): (Vec<f64>, f64) = (solver.direction(0).iter().map(|w| c * w).collect(), solver.multipliers()[0]);
+    let (w, bias): (Vec<f64>, f64) =
+        (solver.direction(0).unwrap().iter().map(|w| c * w).collect(), solver.multipliers()[0]);
     let loss: f64 = solver.margins(0).iter().zip(&data.labels).map(|(m, y)| (1.0 - y * (c * m + bias)).max(0.0)).sum();
     (w.iter().map(|w| w * w / 2.0).sum::<f64>() + c * loss, w, bias)
 }
@@ -242,12 +243,12 @@ fn the_nu_form_recovers_c_on_any_scale() {
         let data = data(4, 400, width, |j, x| if j == 0 { stretch * x + shift } else { x });
         let mut solver = new(data.c_svm(0.01));
         solve("C-form", &mut solver, 1e-9);
-        let (nu, w) = (solver.point().iter().sum::<f64>() / 400.0, solver.direction(0));
+        let (nu, w) = (solver.point().iter().sum::<f64>() / 400.0, solver.direction(0).unwrap());
         let mut solver = new(data.nu_form(data.c_svm(1.0), nu));
         assert_eq!(solver.solve(Accuracy::OfMultiplier { row: 1, tolerance: 1e-8 }, STEPS), Status::Converged);
-        let (low, high) = solver.multiplier_range(1);
-        assert!(low - 1e-3 < -100.0 && -100.0 < high + 1e-3, "{width}, {stretch}, {shift}: {low} to {high}");
-        assert!(solver.direction(0).iter().zip(w).all(|(a, b)| (a - b).abs() < 1e-4));
+        let multiplier = solver.multipliers()[1];
+        assert!((multiplier + 100.0).abs() < 1e-3, "{width}, {stretch}, {shift}: {multiplier}");
+        assert!(solver.direction(0).unwrap().iter().zip(w).all(|(a, b)| (a - b).abs() < 1e-4));
     }
 }
 
@@ -267,11 +268,15 @@ fn the_ends_of_nu_are_told_apart() {
     let data = plain(5, 300, 3);
     let mut solver = new(data.nu_form(data.c_svm(1.0), 1.0));
     solve("at the limit", &mut solver, 1e-9);
-    solver.update(|problem| problem.equalities[1].value = 300.001);
+    update(&mut solver, |problem| problem.equalities[1].value = 300.001);
     assert_eq!(solver.solve(Accuracy::Absolute(1e-3), STEPS), Status::Infeasible);
-    solver.update(|problem| problem.equalities[1].value = 3.0);
+    update(&mut solver, |problem| problem.equalities[1].value = 3.0);
     assert_eq!(solver.solve(Accuracy::OfMultiplier { row: 1, tolerance: 1e-3 }, STEPS), Status::Stalled);
-    assert!(solver.direction(0).iter().all(|w| w.abs() < 1e-10) && solver.steps() < 1000, "{}", solver.steps());
+    assert!(
+        solver.direction(0).unwrap().iter().all(|w| w.abs() < 1e-10) && solver.steps() < 1000,
+        "{}",
+        solver.steps()
+    );
 }
 
 #[test]
@@ -296,7 +301,7 @@ fn weights_dependent_rows_fixed_variables_and_idle_terms_are_handled() {
         problem.equalities.push(Equality { coefficients, value: 0.0 });
         let mut solver = new(problem);
         solve("weighted", &mut solver, 1e-8);
-        solver.update(|problem| problem.terms[0].weight = 0.0);
+        update(&mut solver, |problem| problem.terms[0].weight = 0.0);
         solve("idle term", &mut solver, 1e-8);
     }
 }
@@ -308,17 +313,17 @@ fn warm_starts_follow_changes_and_save_steps() {
         let mut solver = new(data.c_svm(1.0));
         solve("cold", &mut solver, 1e-3);
         let cold = solver.steps();
-        solver.update(|_| ());
+        update(&mut solver, |_| ());
         solve("unchanged", &mut solver, 1e-3);
         assert_eq!(solver.steps(), cold);
-        solver.update(|problem| problem.terms[0].weight = 1.01);
+        update(&mut solver, |problem| problem.terms[0].weight = 1.01);
         solve("nudged", &mut solver, 1e-3);
         assert!(solver.steps() < 2 * cold, "{} after {cold}", solver.steps());
         let mut fresh = new(solver.problem().clone());
         fresh.move_to(solver.point());
         solve("moved", &mut fresh, 1e-3);
         assert_eq!(fresh.steps(), 0);
-        solver.update(|problem| (problem.terms[0].weight, problem.upper) = (30.0, vec![0.5; 1000]));
+        update(&mut solver, |problem| (problem.terms[0].weight, problem.upper) = (30.0, vec![0.5; 1000]));
         solver.move_to(&[7.0; 1000]);
         solve("infeasible start", &mut solver, 1e-6);
     }
@@ -352,7 +357,7 @@ fn results_do_not_depend_on_the_threads() {
                 .build()
                 .unwrap()
                 .install(|| solve("threads", &mut solver, 1e-3));
-            (solver.point().to_vec(), solver.direction(0))
+            (solver.point().to_vec(), solver.direction(0).unwrap())
         });
         assert!(one == three);
     }

@@ -79,22 +79,6 @@ impl<'a> Folds<'a> {
     }
 }
 
-/// Does `count` tasks, at most one for each thread at a time, so that each can have a thread's share of the memory.
-/// The first error, in the tasks' order, is the result, and no task starts after one has failed.
-pub(crate) fn in_turn<T: Send>(count: usize, task: impl Fn(usize) -> Result<T> + Sync) -> Result<Vec<T>> {
-    use rayon::prelude::*;
-    use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-    let next = AtomicUsize::new(0);
-    let work = |_| {
-        let turns = std::iter::repeat_with(|| next.fetch_add(1, Relaxed)).take_while(|&at| at < count);
-        turns.map(|at| (at, task(at).inspect_err(|_| next.store(count, Relaxed)))).collect::<Vec<_>>()
-    };
-    let workers = (0..count.min(rayon::current_num_threads())).into_par_iter().with_max_len(1);
-    let mut results: Vec<_> = workers.flat_map_iter(work).collect();
-    results.sort_by_key(|own| own.0);
-    results.into_iter().map(|own| own.1).collect()
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -1,35 +1,15 @@
 //! A model with its settings checked: every parameter and kernel has a value, and every setting has a use.
 
 use crate::error::refuse;
+use crate::kernels::KernelSettings;
 use crate::plan::{Plan, Request};
-use crate::{Error, Fitted, Model, Result, Settings, Training};
+use crate::settings::number;
+use crate::{Error, Fitted, Model, Result, Settings, Solver, Training};
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use svmfp_data::{Dataset, Input, Kind, Options, Recipe, Source};
 use svmfp_forms::Form;
-use svmfp_kernel::Kernel;
-use svmfp_lang::{Expr, InputKind, KernelChoice, Name, Parameter, names};
-
-/// A kernel whose `gamma` may still depend on the data.
-#[derive(Clone, Debug)]
-pub(crate) struct KernelSettings {
-    kind: String,
-    values: BTreeMap<String, f64>,
-}
-
-impl KernelSettings {
-    pub fn resolve(&self, scale: impl FnOnce() -> f64) -> Kernel {
-        let gamma = || self.values.get("gamma").copied().unwrap_or_else(scale);
-        let value = |name: &str, default| self.values.get(name).copied().unwrap_or(default);
-        match &*self.kind {
-            "rbf" => Kernel::Rbf { gamma: gamma() },
-            "laplacian" => Kernel::Laplacian { gamma: gamma() },
-            "poly" => Kernel::Poly { gamma: gamma(), degree: value("degree", 3.0) as u32, coef0: value("coef0", 0.0) },
-            "precomputed" => Kernel::Precomputed,
-            _ => Kernel::Linear,
-        }
-    }
-}
+use svmfp_lang::{InputKind, Name, Parameter, names};
 
 /// A model with settings, ready for data. Cloning is cheap.
 #[derive(Clone)]
@@ -40,13 +20,6 @@ pub struct Job {
     /// The parameters that have a value, from the settings or their defaults.
     pub(crate) parameters: BTreeMap<Name, f64>,
     pub(crate) kernels: BTreeMap<Name, KernelSettings>,
-}
-
-fn number(name: &str, text: &str) -> Result<f64> {
-    match text.trim().parse::<f64>() {
-        Ok(value) if value.is_finite() => Ok(value),
-        _ => refuse!("`{name}` must be a finite number, not `{text}`"),
-    }
 }
 
 /// The form that setting ν, μ or θ asks for, on a model that has no such parameter.
@@ -91,7 +64,9 @@ impl Job {
             job.set(name, if is_known { number(name, text)? } else { f64::NAN })?;
         }
         for input in model.problem().inputs.iter().filter(|input| input.kind == InputKind::Features) {
-            job.kernels.insert(input.name.clone(), job.kernel(&input.name, input.kernel.as_ref())?);
+            let kernel = KernelSettings::new(input, settings)?;
+            job.check_kernel(&input.name, &kernel.kind)?;
+            job.kernels.insert(input.name.clone(), kernel);
         }
         if let Some((input, _)) =
             settings.set.iter().filter_map(|own| own.0.split_once('.')).find(|own| !job.kernels.contains_key(own.0))
@@ -152,45 +127,20 @@ impl Job {
         Ok(())
     }
 
-    fn kernel(&self, input: &str, declared: Option<&KernelChoice>) -> Result<KernelSettings> {
-        let given: Vec<_> = self
-            .settings
-            .set
-            .iter()
-            .filter_map(|(name, text)| Some((name.strip_prefix(input)?.strip_prefix('.')?, text.trim())))
-            .collect();
-        let kind = given.iter().rfind(|own| own.0 == "kernel").map(|own| own.1.to_lowercase());
-        let kind = kind.unwrap_or_else(|| declared.map_or("linear".into(), |own| own.kind.to_string()));
-        let Some((_, allowed)) = KernelChoice::KINDS.into_iter().find(|own| own.0 == kind) else {
-            refuse!("unknown kernel `{kind}`; the kernels are {}", KernelChoice::KINDS.map(|own| own.0).join(", "));
-        };
+    /// Refuses a kernel that the model or the solver cannot take.
+    fn check_kernel(&self, input: &Name, kind: &str) -> Result<()> {
+        let is_term = self.plan.box_form().is_ok_and(|form| form.kernels.iter().any(|term| term.space == *input));
         if kind != "linear" && self.plan.coordinates.contains(input) {
             refuse!(
                 "{} uses the coordinates of space({input}), as `w[j]`, `norm1` and `norminf` do, so it needs the linear kernel, not {kind}",
                 self.model.name()
             );
+        } else if kind != "linear" && is_term && self.settings.solver == Solver::Linear {
+            refuse!(
+                "the linear solver cannot take this problem: it needs every kernel to be linear; set `{input}.kernel=linear`"
+            );
         }
-        let defaults = declared.iter().filter(|own| *own.kind == kind).flat_map(|own| &own.settings);
-        let mut values: BTreeMap<_, _> = defaults
-            .filter_map(|(name, value)| Some((name.to_string(), Expr::from(value.clone()).as_f64()?)))
-            .collect();
-        for (name, text) in given.into_iter().filter(|own| own.0 != "kernel") {
-            let name = names::greek(name).map_or(name, |greek| greek.0);
-            match (allowed.contains(&name), name, text) {
-                (false, ..) if allowed.is_empty() => refuse!(
-                    "`{input}.{name}` is not used: the {kind} kernel has no settings; choose another with `{input}.kernel`"
-                ),
-                (false, ..) => refuse!("`{input}.{name}` is not used: the {kind} kernel takes {}", allowed.join(", ")),
-                (_, "gamma", "scale") => drop(values.remove(name)),
-                _ => drop(values.insert(name.into(), number(&format!("{input}.{name}"), text)?)),
-            }
-        }
-        if let Some(degree) =
-            values.get("degree").filter(|degree| degree.fract() != 0.0 || !(1.0..=1000.0).contains(*degree))
-        {
-            refuse!("`{input}.degree` must be a whole number from 1 to 1000, not {degree}");
-        }
-        Ok(KernelSettings { kind, values })
+        Ok(())
     }
 
     /// The job with more settings, and with any other change to them.
@@ -265,7 +215,11 @@ impl Job {
 
     /// The inputs that data must be bound to.
     pub fn inputs(&self) -> Vec<Input> {
-        let kind = |kind| [Kind::Features, Kind::Labels, Kind::Values][kind as usize];
+        let kind = |kind| match kind {
+            InputKind::Features => Kind::Features,
+            InputKind::Labels => Kind::Labels,
+            InputKind::Values => Kind::Values,
+        };
         self.model
             .problem()
             .inputs

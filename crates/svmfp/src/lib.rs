@@ -24,14 +24,17 @@ mod error;
 mod fitted;
 mod folds;
 mod job;
+mod kernels;
 mod model;
 mod output;
 mod page;
 mod path;
 mod plan;
 mod report;
+mod samples;
 mod settings;
 mod solve;
+mod tasks;
 mod training;
 mod tune;
 

@@ -171,31 +171,56 @@ fn fragile_constants(problem: &Problem) -> Vec<Expr> {
     found
 }
 
+/// The form that a request names or implies, if the rest of it suits that form.
+fn chosen_form(model: &Model, request: &Request, compiler: &Compiler, has_ratio: bool) -> Result<Form> {
+    let form = match request.form {
+        Some(form) => form,
+        None if has_ratio && request.method == Some(Method::Parametric) => Form::Fractional,
+        None if has_ratio => Form::Transformed,
+        None if request.over.is_some() => Form::Normalized,
+        None => default_form(compiler, request.solver),
+    };
+    check_trade(form, request.over.as_deref())?;
+    match (request.method, form) {
+        (Some(Method::Parametric), Form::Transformed) => {
+            refuse!("the transformed form is what `--method transform` solves")
+        }
+        (Some(_), Form::Fractional | Form::Transformed) | (None, _) => Ok(form),
+        (Some(_), _) if has_ratio => Ok(form),
+        (Some(_), _) => refuse!(
+            "`--method` chooses how a ratio is solved, and the {} form of {} has none",
+            form.name(),
+            model.name()
+        ),
+    }
+}
+
+/// Refuses a parameter to trade for a form that trades none.
+pub fn check_trade(form: Form, over: Option<&str>) -> Result<()> {
+    if over.is_some() && matches!(form, Form::Primal | Form::Dual | Form::Conic) {
+        refuse!("the {} form trades no parameter, so `--over` does not apply", form.name());
+    }
+    Ok(())
+}
+
+/// See [`Plan::term_sizes`].
+fn term_sizes(objective: &Expr) -> Vec<Expr> {
+    let size = |(part, own): (Expr, Expr)| {
+        if matches!(part.as_factor(), Some(Factor::Sum(..))) { own * Expr::count() } else { own }
+    };
+    objective.parts().into_iter().map(size).collect()
+}
+
+/// The root in an objective, if it has one.
+fn root(objective: &Expr) -> Option<Factor> {
+    let is_root = |part: &Expr| part.as_call().is_some_and(|call| *call.atom == atoms::NORM);
+    objective.parts().into_keys().find(is_root)?.as_factor().cloned()
+}
+
 impl Plan {
     pub fn new(model: &Model, request: &Request) -> Result<Plan> {
         let (compiler, ratio) = (model.compiler(request.over.as_deref())?, Ratio::of(model.problem()));
-        let form = match (request.form, &ratio) {
-            (Some(form), _) => form,
-            (None, Some(_)) if request.method == Some(Method::Parametric) => Form::Fractional,
-            (None, Some(_)) => Form::Transformed,
-            (None, None) if request.over.is_some() => Form::Normalized,
-            (None, None) => default_form(&compiler, request.solver),
-        };
-        if request.over.is_some() && matches!(form, Form::Primal | Form::Dual | Form::Conic) {
-            refuse!("the {} form trades no parameter, so `--over` does not apply", form.name());
-        }
-        match (request.method, form) {
-            (Some(Method::Parametric), Form::Transformed) => {
-                refuse!("the transformed form is what `--method transform` solves")
-            }
-            (Some(_), Form::Fractional | Form::Transformed) | (None, _) => {}
-            (Some(_), _) if ratio.is_some() => {}
-            (Some(_), _) => refuse!(
-                "`--method` chooses how a ratio is solved, and the {} form of {} has none",
-                form.name(),
-                model.name()
-            ),
-        }
+        let form = chosen_form(model, request, &compiler, ratio.is_some())?;
         let route = |form| compiler.form(form).map(Route::new).map_err(|reason| model.lacks(form, reason));
         let searches = form == Form::Fractional && ratio.is_none();
         let plan = Plan {
@@ -213,27 +238,9 @@ impl Plan {
             pull: compiler.dual().map(|dual| pull(&dual.problem)).unwrap_or_default(),
             gauge: Gauge::new(model.problem()),
             dual_gauge: compiler.dual().ok().map(|dual| Gauge::new(&dual.problem)),
-            term_sizes: model
-                .problem()
-                .objective
-                .parts()
-                .into_iter()
-                .map(
-                    |(part, own)| {
-                        if matches!(part.as_factor(), Some(Factor::Sum(..))) { own * Expr::count() } else { own }
-                    },
-                )
-                .collect(),
+            term_sizes: term_sizes(&model.problem().objective),
             constants: fragile_constants(model.problem()),
-            root: compiler.dual().ok().and_then(|dual| {
-                dual.problem
-                    .objective
-                    .parts()
-                    .into_keys()
-                    .find(|part| part.as_call().is_some_and(|call| *call.atom == atoms::NORM))?
-                    .as_factor()
-                    .cloned()
-            }),
+            root: compiler.dual().ok().and_then(|dual| root(&dual.problem.objective)),
             family: OnceLock::new(),
             closest_points: OnceLock::new(),
             compiler,
@@ -249,14 +256,20 @@ impl Plan {
         Ok(plan)
     }
 
-    /// The box problem that a decomposition would solve, or why there is none.
-    pub fn box_form(&self) -> Result<&BoxForm, Unavailable> {
-        let route = match &self.fractional {
+    /// The form that the solvers are given.
+    pub fn solved(&self) -> &Arc<Route> {
+        match &self.fractional {
             Some([_, transformed]) if self.request.method == Some(Method::Transform) => transformed,
             Some([normalized, _]) => normalized,
-            None if self.ratio.is_some() => return Err(Unavailable("the objective is a ratio".into())),
             None => &self.route,
-        };
+        }
+    }
+
+    /// The box problem that a decomposition would solve, or why there is none.
+    pub fn box_form(&self) -> Result<&BoxForm, Unavailable> {
+        if self.ratio.is_some() {
+            return Err(Unavailable("the objective is a ratio".into()));
+        }
         // Under the default form, what keeps the dual from being a box problem is what the user can act on.
         let of_dual = || {
             self.compiler
@@ -266,15 +279,11 @@ impl Plan {
                 })
                 .err()
         };
-        route.readings.boxed.as_ref().map_err(|reason| {
-            self.request
-                .form
-                .is_none()
-                .then(of_dual)
-                .flatten()
-                .filter(|_| self.ratio.is_none())
-                .unwrap_or(reason.clone())
-        })
+        self.solved()
+            .readings
+            .boxed
+            .as_ref()
+            .map_err(|reason| self.request.form.is_none().then(of_dual).flatten().unwrap_or(reason.clone()))
     }
 
     /// The solver and the reason for it.

@@ -1,5 +1,7 @@
 //! What a user chooses for a solve.
 
+use crate::Result;
+use crate::error::refuse;
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 use svmfp_forms::Form;
@@ -125,5 +127,13 @@ impl Settings {
             system.available_memory().min(container).max(256 << 20)
         };
         self.memory.unwrap_or_else(|| usize::try_from(AVAILABLE.get_or_init(measure) / 2).unwrap_or(usize::MAX))
+    }
+}
+
+/// The number that a setting is given.
+pub(crate) fn number(name: &str, text: &str) -> Result<f64> {
+    match text.trim().parse::<f64>() {
+        Ok(value) if value.is_finite() => Ok(value),
+        _ => refuse!("`{name}` must be a finite number, not `{text}`"),
     }
 }

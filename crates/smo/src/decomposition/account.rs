@@ -30,10 +30,15 @@ impl Account {
     /// Starts a solve of at most so many steps.
     pub fn open(&mut self, steps: u64) {
         self.step_limit = self.progress.steps.saturating_add(steps);
-        self.pace = Pace::new(self.options.memory - self.cache_memory());
+        self.pace = Pace::new(self.newton_memory());
     }
 
-    /// The bytes for stored kernel values. The rest is for Newton steps.
+    /// The bytes for Newton steps and factors.
+    pub fn newton_memory(&self) -> usize {
+        self.options.memory - self.cache_memory()
+    }
+
+    /// The bytes for stored kernel values.
     pub fn cache_memory(&self) -> usize {
         self.options.memory / 5 * 4
     }
@@ -44,11 +49,7 @@ impl Account {
 
     /// Whether another round may start.
     pub fn check(&self) -> Result<(), Status> {
-        match &self.options.monitor {
-            _ if self.steps_left() == 0 => Err(Status::StepLimit),
-            Some(monitor) if !monitor(self.progress) => Err(Status::Stopped),
-            _ => Ok(()),
-        }
+        self.options.allow(self.progress, self.step_limit)
     }
 
     pub fn record(&mut self, outcome: Outcome) -> Result<(), Status> {

@@ -3,7 +3,7 @@
 use super::rounding::Floor;
 use super::rounds::Goal;
 use super::{Solver, engine, select};
-use crate::{Accuracy, Status};
+use crate::{Accuracy, BoxSolver, Status};
 
 /// The checks in a row at which neither the violation nor the objective need improve: near the rounding floor, and
 /// elsewhere, where only a long wait tells a stall from slow progress that the objective is too coarse to show.
@@ -47,10 +47,7 @@ impl Solver {
         loop {
             let violation = self.violation();
             self.account.progress.violation = violation;
-            let tolerance = match accuracy {
-                Accuracy::Absolute(tolerance) => tolerance,
-                Accuracy::OfMultiplier { row, tolerance } => tolerance * self.multipliers()[row].abs(),
-            };
+            let tolerance = accuracy.violation(|row| self.multipliers()[row]);
             let floor = self.rounding.floor(&self.model, &self.top);
             let Some(error) = self.trusted_error(violation, tolerance, floor.of_gradient, &mut record) else {
                 continue;

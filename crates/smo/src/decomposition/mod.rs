@@ -28,12 +28,12 @@ use self::layer::Layer;
 use self::model::Model;
 use self::rounding::Rounding;
 use self::surrogate::Surrogate;
-use crate::{Accuracy, BoxProblem, Options, Status, TooManyClasses};
+use crate::{Accuracy, BoxProblem, BoxSolver, Options, Status, TooManyClasses};
 
 /// Up to this many variables, `f32` saves less than checking it costs, and threads less than waking them.
 const SMALL: usize = 200;
 
-/// Solves a [`BoxProblem`], and again from the last solution whenever it changes.
+/// The [`BoxSolver`] for any kernels.
 pub struct Solver {
     model: Model,
     top: Layer,
@@ -65,28 +65,30 @@ impl Solver {
         })
     }
 
-    /// The problem as it now stands.
-    pub fn problem(&self) -> &BoxProblem {
+    fn export(&mut self) {
+        for (id, &v) in self.model.order.iter().enumerate() {
+            self.point[v as usize] = self.model.unscaled(id, self.model.z[id]);
+        }
+    }
+}
+
+impl BoxSolver for Solver {
+    fn problem(&self) -> &BoxProblem {
         &self.model.problem
     }
 
-    /// Changes weights, costs, curves, bounds or right sides, but no shape or coefficient. The next solve starts
-    /// from the current point, with the margins and the stored kernel values.
-    pub fn update(&mut self, change: impl FnOnce(&mut BoxProblem)) {
-        change(&mut self.model.problem);
+    fn replace(&mut self, problem: BoxProblem) {
+        self.model.problem = problem;
         self.model.read_bounds();
         self.covered = false;
         self.top.rebuild(&self.model);
     }
 
-    /// Starts the next solve from `z`, which need not be feasible. That costs least if most of `z` is one multiple
-    /// of the current point.
-    pub fn move_to(&mut self, z: &[f64]) {
+    fn move_to(&mut self, z: &[f64]) {
         self.point.iter_mut().zip(z).filter(|(_, z)| z.is_finite()).for_each(|(point, z)| *point = *z);
     }
 
-    /// Solves to the given accuracy, in at most `step_limit` further steps.
-    pub fn solve(&mut self, accuracy: Accuracy, step_limit: u64) -> Status {
+    fn solve(&mut self, accuracy: Accuracy, step_limit: u64) -> Status {
         self.account.open(step_limit);
         self.surrogate.waiting_since = Some(self.account.cycles);
         let small = self.model.len() <= SMALL;
@@ -107,50 +109,30 @@ impl Solver {
         if small { solve() } else { rayon::scope(|_| solve()) }
     }
 
-    /// The solution. A variable at a bound is exactly there, unless its curve's slope is infinite at that bound.
-    pub fn point(&self) -> &[f64] {
+    fn point(&self) -> &[f64] {
         &self.point
     }
 
-    /// `K B z` of one term for every sample, without the term's weight.
-    pub fn margins(&self, term: usize) -> &[f64] {
+    fn margins(&self, term: usize) -> &[f64] {
         &self.top.margins[term]
     }
 
-    /// A conservative estimate of the largest error in a gradient entry that comes from rounded kernel values. It
-    /// leaves out variables that are held at a bound by more than their error, as that is no part of any violation
-    /// or duality gap; theirs is at most three times the accuracy of the last solve.
-    pub fn margin_error(&mut self) -> f64 {
+    fn margin_error(&self) -> f64 {
         let (model, top, rounding) = (&self.model, &self.top, &self.rounding);
         rounding.estimate(model, top)
             + rounding.floor(model, top).of_gradient
             + if self.covered { 0.0 } else { rounding.stale(model) }
     }
 
-    /// The multipliers `y` with `gradient + E'y = 0` on free variables. They minimise the worst violation, and
-    /// lie at the centre, or the finite end, of any interval that leaves.
-    pub fn multipliers(&self) -> Vec<f64> {
+    fn multipliers(&self) -> Vec<f64> {
         self.model.classes.multipliers(&self.top.extremes())
     }
 
-    /// The interval of valid values of one multiplier.
-    pub fn multiplier_range(&self, row: usize) -> (f64, f64) {
-        self.model.classes.multiplier_range(&self.top.extremes(), row)
-    }
-
-    /// Twice the worst violation of an optimality condition; for the C-SVM, the gap of the most violating pair.
-    pub fn violation(&self) -> f64 {
+    fn violation(&self) -> f64 {
         self.model.classes.violation(&self.top.extremes())
     }
 
-    /// The steps of all solves so far.
-    pub fn steps(&self) -> u64 {
+    fn steps(&self) -> u64 {
         self.account.progress.steps
-    }
-
-    fn export(&mut self) {
-        for (id, &v) in self.model.order.iter().enumerate() {
-            self.point[v as usize] = self.model.unscaled(id, self.model.z[id]);
-        }
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use svmfp_kernel::{Gram, Kernel};
 
 use super::{SMALL, Solver, select};
-use crate::{Accuracy, BoxProblem, Equality, Term};
+use crate::{Accuracy, BoxProblem, BoxSolver};
 
 /// A start that takes fewer variables than this off zero is not worth a pilot.
 const PILOT_FROM: usize = 300;
@@ -98,29 +98,16 @@ impl Solver {
     }
 }
 
-/// The problem in some of its variables, each standing for `1 / share` of them.
+/// A [subset](BoxProblem::subset) with kernel matrices of its own samples alone.
 fn miniature(problem: &BoxProblem, variables: &[usize], share: f64) -> Option<BoxProblem> {
-    let pick = |values: &[f64]| variables.iter().map(|&v| values[v]).collect::<Vec<_>>();
     let mut samples: Vec<usize> = variables.iter().map(|&v| problem.sample[v] as usize).collect();
     samples.sort_unstable();
     samples.dedup();
-    let term = |Term { gram, weight, coefficients }: &Term| {
-        (gram.kernel() != Kernel::Precomputed && problem.curve.is_none()).then_some(())?;
-        let gram = Gram::new(Arc::new(gram.points().select(&samples)), gram.kernel()).ok()?;
-        Some(Term { gram: Arc::new(gram), weight: weight / share, coefficients: pick(coefficients) })
-    };
-    let equality = |row: &Equality| Equality { coefficients: pick(&row.coefficients), value: share * row.value };
-    Some(BoxProblem {
-        sample: variables
-            .iter()
-            .map(|&v| samples.partition_point(|&i| i < problem.sample[v] as usize) as u32)
-            .collect(),
-        terms: problem.terms.iter().map(term).collect::<Option<_>>()?,
-        linear: pick(&problem.linear),
-        quadratic: pick(&problem.quadratic),
-        curve: None,
-        lower: pick(&problem.lower),
-        upper: pick(&problem.upper),
-        equalities: problem.equalities.iter().map(equality).collect(),
-    })
+    let mut part = problem.subset(variables, share);
+    part.sample.iter_mut().for_each(|sample| *sample = samples.partition_point(|&i| i < *sample as usize) as u32);
+    for term in &mut part.terms {
+        (term.gram.kernel() != Kernel::Precomputed && problem.curve.is_none()).then_some(())?;
+        term.gram = Arc::new(Gram::new(Arc::new(term.gram.points().select(&samples)), term.gram.kernel()).ok()?);
+    }
+    Some(part)
 }

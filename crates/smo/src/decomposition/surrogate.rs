@@ -9,7 +9,7 @@ use std::sync::Arc;
 use svmfp_kernel::{Gram, lanes};
 
 use super::Solver;
-use crate::{Accuracy, LinearSolver, Options, Status};
+use crate::{Accuracy, BoxSolver, LinearSolver, Options, Status};
 
 /// Small steps get this many times the cycles of a leap first.
 const RESTRAINT: f64 = 2.0;
@@ -87,10 +87,11 @@ impl Solver {
 
     /// Factors of all kernel matrices, with at most `most` columns together, that fit in the memory.
     fn factors(&self, residual: f64, most: usize) -> Option<Factors> {
-        let mut bytes = self.account.options.memory - self.account.cache_memory();
+        let mut bytes = self.account.newton_memory();
         let mut columns = most;
         let factor = |gram: &Arc<Gram>| {
-            let linear = gram.low_rank(residual, columns.min(gram.len() / ROWS_PER_RANK), bytes)?;
+            let linear = gram
+                .low_rank(residual, columns.min(gram.len() / ROWS_PER_RANK), bytes, &|| self.account.check().is_ok())?;
             (columns, bytes) = (columns - linear.points().width(), bytes - size_of_val(linear.points().values()));
             Some(Arc::new(linear))
         };
@@ -106,11 +107,12 @@ impl Solver {
             term.gram = factors.grams[scaled.gram].clone();
         }
         match &mut factors.solver {
-            Some(solver) => solver.update(|old| *old = problem),
+            Some(solver) => solver.replace(problem),
             None => {
-                let (Options { memory, monitor }, progress) = (self.account.options.clone(), self.account.progress);
+                let (monitor, progress) = (self.account.options.monitor.clone(), self.account.progress);
                 let monitor = monitor.map(|monitor| Arc::new(move |_| monitor(progress)) as _);
-                factors.solver = LinearSolver::new(problem, Options { memory, monitor }).ok();
+                factors.solver =
+                    LinearSolver::new(problem, Options { memory: self.account.newton_memory() / 2, monitor }).ok();
             }
         }
         let solver = factors.solver.as_mut()?;

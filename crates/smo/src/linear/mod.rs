@@ -29,12 +29,12 @@ use self::run::{Run, Scales};
 use self::settle::Measurement;
 use self::variable::Variable;
 use crate::classes::Classes;
-use crate::{Accuracy, BoxProblem, Options, Progress, Status, TooManyClasses};
+use crate::{Accuracy, BoxProblem, BoxSolver, Options, Progress, Status, TooManyClasses};
 
 /// Up to this many entries, threads save less than waking them costs.
 const SMALL: f64 = 5e4;
 
-/// Solves a [`BoxProblem`] with linear kernels, and again from the last solution whenever it changes.
+/// The [`BoxSolver`] for linear kernels. Its step is one of Newton's method, or one sweep of coordinate descent.
 pub struct LinearSolver {
     problem: BoxProblem,
     classes: Classes,
@@ -52,17 +52,15 @@ pub struct LinearSolver {
 }
 
 impl LinearSolver {
-    /// Whether all of a problem's kernels are linear.
-    pub fn accepts(problem: &BoxProblem) -> bool {
-        problem.terms.iter().all(|term| term.gram.kernel() == Kernel::Linear)
-    }
-
     /// Prepares a solve.
     ///
     /// # Panics
-    /// If the solver does not [accept](Self::accepts) the problem.
+    /// If a kernel is not linear.
     pub fn new(problem: BoxProblem, options: Options) -> Result<LinearSolver, TooManyClasses> {
-        assert!(Self::accepts(&problem), "the linear solver needs linear kernels");
+        assert!(
+            problem.terms.iter().all(|term| term.gram.kernel() == Kernel::Linear),
+            "the linear solver needs linear kernels"
+        );
         let classes = Classes::new(&problem)?;
         let features: Vec<_> = (0..problem.terms.len()).map(|term| Features::new(&problem, &classes, term)).collect();
         let measurement = Measurement::blank(&Design::new(&problem, &classes, &features));
@@ -70,17 +68,16 @@ impl LinearSolver {
         let (u, is_moved, pace) = (Vec::new(), false, None);
         Ok(LinearSolver { problem, classes, features, options, point, u, is_moved, pace, measurement, progress })
     }
+}
 
-    /// The problem as it now stands.
-    pub fn problem(&self) -> &BoxProblem {
+impl BoxSolver for LinearSolver {
+    fn problem(&self) -> &BoxProblem {
         &self.problem
     }
 
-    /// Changes weights, costs, curves, bounds or right sides, but no shape or coefficient. The next solve starts
-    /// from the current point.
-    pub fn update(&mut self, change: impl FnOnce(&mut BoxProblem)) {
+    fn replace(&mut self, problem: BoxProblem) {
         let before: Vec<f64> = self.problem.terms.iter().map(|term| term.weight).collect();
-        change(&mut self.problem);
+        self.problem = problem;
         self.pace = None;
         let design = Design::new(&self.problem, &self.classes, &self.features);
         if self.u.is_empty() {
@@ -96,15 +93,12 @@ impl LinearSolver {
         self.measurement.update(&design, &self.point, &same_w);
     }
 
-    /// Starts the next solve from `z`, which need not be feasible.
-    pub fn move_to(&mut self, z: &[f64]) {
+    fn move_to(&mut self, z: &[f64]) {
         self.point.iter_mut().zip(z).filter(|(_, z)| z.is_finite()).for_each(|(point, z)| *point = *z);
         (self.is_moved, self.pace) = (true, None);
     }
 
-    /// Solves to the given accuracy, in at most `step_limit` further steps. A step is one of Newton's method, or one
-    /// sweep of coordinate descent.
-    pub fn solve(&mut self, accuracy: Accuracy, step_limit: u64) -> Status {
+    fn solve(&mut self, accuracy: Accuracy, step_limit: u64) -> Status {
         let design = Design::new(&self.problem, &self.classes, &self.features);
         for (v, z) in self.point.iter_mut().enumerate() {
             let Variable { lower, upper, .. } = Variable::new(&self.problem, v, *z, 1.0);
@@ -129,34 +123,24 @@ impl LinearSolver {
         if design.entries * self.problem.len() as f64 <= SMALL { solve() } else { rayon::scope(|_| solve()) }
     }
 
-    /// The solution. A variable at a bound is exactly there, unless its curve's slope is infinite at that bound.
-    pub fn point(&self) -> &[f64] {
+    fn point(&self) -> &[f64] {
         &self.point
     }
 
-    /// `w = X' B z` of one term, without the term's weight. Where that sum cancels, as for a huge weight or for features
-    /// that are huge or far from the origin, this is far more accurate than the sum. They differ by the sum's
-    /// rounding, or by too little to show in the duality gap.
-    pub fn direction(&self, term: usize) -> Vec<f64> {
-        let mut w = vec![0.0; self.problem.terms[term].gram.points().width()];
-        self.direction_entries(term).for_each(|(feature, value)| w[feature] = value);
-        w
+    fn direction(&self, term: usize) -> Option<Vec<f64>> {
+        let (mut w, numbers) =
+            (vec![0.0; self.problem.terms[term].gram.points().width()], self.features[term].numbers.as_ref());
+        for (j, &value) in self.measurement.directions[term].iter().enumerate().filter(|entry| *entry.1 != 0.0) {
+            w[numbers.map_or(j, |numbers| numbers[j] as usize)] = value;
+        }
+        Some(w)
     }
 
-    /// The entries of [`Self::direction`] that are not zero, in order, for features too many to list.
-    pub fn direction_entries(&self, term: usize) -> impl Iterator<Item = (usize, f64)> {
-        let numbers = self.features[term].numbers.as_ref();
-        let entries = self.measurement.directions[term].iter().enumerate().filter(|entry| *entry.1 != 0.0);
-        entries.map(move |(j, &value)| (numbers.map_or(j, |numbers| numbers[j] as usize), value))
-    }
-
-    /// `X w` of one term for every sample, which is `K B z`, without the term's weight.
-    pub fn margins(&self, term: usize) -> &[f64] {
+    fn margins(&self, term: usize) -> &[f64] {
         &self.measurement.margins[term]
     }
 
-    /// A conservative estimate of the largest error in a gradient entry that comes from rounding in `X w`.
-    pub fn margin_error(&mut self) -> f64 {
+    fn margin_error(&self) -> f64 {
         let slight = 1e-3 * self.violation();
         let term = |(t, term): (usize, &crate::Term)| {
             let (w, Features { points, centre, .. }) = (&self.measurement.directions[t], &self.features[t]);
@@ -173,27 +157,16 @@ impl LinearSolver {
         self.problem.terms.iter().enumerate().map(term).sum()
     }
 
-    /// The multipliers `y` with `gradient + E'y = 0` on free variables. They minimise the worst violation, and
-    /// lie at the centre, or the finite end, of any interval that leaves.
-    pub fn multipliers(&self) -> Vec<f64> {
+    fn multipliers(&self) -> Vec<f64> {
         let Measurement { survey, corrections, .. } = &self.measurement;
         self.classes.multipliers(&survey.0).iter().zip(corrections).map(|(y, correction)| y + correction).collect()
     }
 
-    /// The interval of valid values of one multiplier.
-    pub fn multiplier_range(&self, row: usize) -> (f64, f64) {
-        let Measurement { survey, corrections, .. } = &self.measurement;
-        let (low, high) = self.classes.multiplier_range(&survey.0, row);
-        (low + corrections[row], high + corrections[row])
-    }
-
-    /// Twice the worst violation of an optimality condition; for the C-SVM, the gap of the most violating pair.
-    pub fn violation(&self) -> f64 {
+    fn violation(&self) -> f64 {
         if self.u.is_empty() { f64::INFINITY } else { self.classes.violation(&self.measurement.survey.0) }
     }
 
-    /// The steps of all solves so far.
-    pub fn steps(&self) -> u64 {
+    fn steps(&self) -> u64 {
         self.progress.steps
     }
 }

@@ -94,12 +94,7 @@ fn usual_norm(design: &Design) -> f64 {
 impl Run<'_> {
     /// The accuracy asked for, under these multipliers of the centred problem.
     pub fn tolerance(&self, multipliers: &[f64]) -> f64 {
-        match self.accuracy {
-            Accuracy::Absolute(tolerance) => tolerance,
-            Accuracy::OfMultiplier { row, tolerance } => {
-                tolerance * (multipliers[row] + self.design.corrections(self.u)[row]).abs()
-            }
-        }
+        self.accuracy.violation(|row| multipliers[row] + self.design.corrections(self.u)[row])
     }
 
     /// The violation at which a method should stop.
@@ -128,11 +123,7 @@ impl Run<'_> {
 
     /// Counts a step, if another may be taken.
     pub fn step(&mut self) -> Result<(), Status> {
-        if self.progress.steps >= self.step_limit {
-            return Err(Status::StepLimit);
-        } else if self.options.monitor.as_ref().is_some_and(|monitor| !monitor(*self.progress)) {
-            return Err(Status::Stopped);
-        }
+        self.options.allow(*self.progress, self.step_limit)?;
         self.progress.steps += 1;
         Ok(())
     }

@@ -1,7 +1,5 @@
 //! A start for Newton's method from a sample of the rows, which spares the first steps on all of them.
 
-use std::sync::Arc;
-
 use super::design::Design;
 use super::features::Features;
 use super::newton::{self, Pace};
@@ -9,7 +7,7 @@ use super::run::{Run, Scales};
 use super::sums;
 use super::variable::Variable;
 use crate::classes::Classes;
-use crate::{BoxProblem, Curve, Equality, Status, Term};
+use crate::{BoxProblem, Status};
 
 /// The rows for each that is sampled.
 const THINNING: u64 = 8;
@@ -50,40 +48,7 @@ pub fn from_sample(run: &mut Run, features: &[Features]) -> Result<Pace, Status>
 fn thin(problem: &BoxProblem, seed: u64) -> BoxProblem {
     let draw = |v: usize| fastrand::Rng::with_seed(seed << 32 | u64::from(problem.sample[v])).u64(..);
     let chosen: Vec<usize> = (0..problem.len()).filter(|&v| draw(v).is_multiple_of(THINNING)).collect();
-    let factor = problem.len() as f64 / chosen.len() as f64;
-    let pick = |values: &[f64]| chosen.iter().map(|&v| values[v]).collect();
-    let term = |term: &Term| Term {
-        gram: term.gram.clone(),
-        weight: factor * term.weight,
-        coefficients: pick(&term.coefficients),
-    };
-    let equality = |row: &Equality| Equality { coefficients: pick(&row.coefficients), value: row.value / factor };
-    BoxProblem {
-        sample: chosen.iter().map(|&v| problem.sample[v]).collect(),
-        terms: problem.terms.iter().map(term).collect(),
-        linear: pick(&problem.linear),
-        quadratic: pick(&problem.quadratic),
-        lower: pick(&problem.lower),
-        upper: pick(&problem.upper),
-        equalities: problem.equalities.iter().map(equality).collect(),
-        curve: problem.curve.clone().map(|curve| Arc::new(Renumbered { curve, chosen }) as _),
-    }
-}
-
-/// The curves of the chosen variables.
-struct Renumbered {
-    curve: Arc<dyn Curve>,
-    chosen: Vec<usize>,
-}
-
-impl Curve for Renumbered {
-    fn applies(&self, v: usize) -> bool {
-        self.curve.applies(self.chosen[v])
-    }
-
-    fn at(&self, v: usize, z: f64) -> [f64; 3] {
-        self.curve.at(self.chosen[v], z)
-    }
+    problem.subset(&chosen, chosen.len() as f64 / problem.len() as f64)
 }
 
 /// Moves every variable by one proximal step under the present `u`.

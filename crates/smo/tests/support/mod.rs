@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use svmfp_kernel::Gram;
-use svmfp_smo::{BoxProblem, Curve, Equality, Term};
+use svmfp_smo::{BoxProblem, BoxSolver, Curve, Equality, Term};
 
 const INFINITY: f64 = f64::INFINITY;
 
@@ -13,6 +13,13 @@ pub struct Data {
     pub teacher: Arc<Gram>,
     pub labels: Vec<f64>,
     pub targets: Vec<f64>,
+}
+
+/// Hands a solver its own problem with a change.
+pub fn update(solver: &mut impl BoxSolver, change: impl FnOnce(&mut BoxProblem)) {
+    let mut problem = solver.problem().clone();
+    change(&mut problem);
+    solver.replace(problem);
 }
 
 struct Entropy;

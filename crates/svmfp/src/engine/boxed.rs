@@ -1,15 +1,16 @@
 //! Drives the box solvers, with warm starts.
 
 use super::assemble::assemble;
-use super::frame::{centre, linearise};
-use super::state::{Core, State, core};
+use super::frame::{Frame, centre, linear_grams};
+use super::state::State;
 use super::{Context, Failure, Point, Reading, Rest, Search};
 use crate::plan::Readings;
 use crate::{Progress, Solver};
 use std::sync::Arc;
-use svmfp_forms::BoxForm;
+use svmfp_forms::{BoxForm, KernelTerm};
 use svmfp_instance::Values;
-use svmfp_smo::{BoxProblem, LinearSolver, Options, Status};
+use svmfp_kernel::Gram;
+use svmfp_smo::{BoxProblem, BoxSolver, LinearSolver, Options, Status};
 
 pub struct BoxEngine {
     pub(super) readings: Arc<Readings>,
@@ -21,6 +22,8 @@ pub struct BoxEngine {
     pub(super) search: Option<Search>,
     /// The steps of solvers that have been replaced.
     earlier_steps: u64,
+    /// See [`linear_grams`].
+    linear: Option<Result<Vec<Arc<Gram>>, Failure>>,
 }
 
 fn same_shape(old: &BoxProblem, new: &BoxProblem) -> bool {
@@ -30,7 +33,16 @@ fn same_shape(old: &BoxProblem, new: &BoxProblem) -> bool {
 
 impl BoxEngine {
     pub fn new(readings: Arc<Readings>, solver: Solver, context: Context) -> BoxEngine {
-        BoxEngine { readings, solver, context, state: None, earlier: None, search: None, earlier_steps: 0 }
+        BoxEngine {
+            readings,
+            solver,
+            context,
+            state: None,
+            earlier: None,
+            search: None,
+            earlier_steps: 0,
+            linear: None,
+        }
     }
 
     pub fn form(&self) -> &BoxForm {
@@ -38,7 +50,7 @@ impl BoxEngine {
     }
 
     pub fn steps(&self) -> u64 {
-        self.earlier_steps + self.state.as_ref().map_or(0, |state| core!(&state.core, steps()))
+        self.earlier_steps + self.state.as_ref().map_or(0, |state| state.core.steps())
     }
 
     /// The small steps that one of its own is worth. One of the linear solver moves all variables.
@@ -51,20 +63,29 @@ impl BoxEngine {
         self.steps() * self.stride()
     }
 
+    /// Gives each term of the problem the samples that this solver works on.
+    fn frames(&mut self, problem: &mut BoxProblem) -> Result<Vec<Frame>, Failure> {
+        let space = |term: &KernelTerm| self.context.instance.spaces[&term.space].clone();
+        let spaces: Vec<_> = self.form().kernels.iter().map(space).collect();
+        if self.solver != Solver::Linear {
+            return Ok(centre(problem, spaces.iter()));
+        }
+        let grams = self.linear.take().unwrap_or_else(|| linear_grams(spaces.iter(), &mut self.context));
+        self.linear = Some(grams.clone()).filter(|grams| !matches!(grams, Err(Failure::Stopped)));
+        problem.terms.iter_mut().zip(grams?).for_each(|(term, gram)| term.gram = gram);
+        Ok(spaces.iter().map(Frame::of).collect())
+    }
+
     /// Hands the problem at these parameters to the solver, keeping its state if only numbers have changed.
     fn load(&mut self, parameters: &Values) -> Result<&mut State, Failure> {
         let (mut problem, layout) = assemble(self.form(), &self.context.instance, parameters)?;
-        let spaces = self.form().kernels.iter().map(|term| &self.context.instance.spaces[&term.space]);
-        let frames = match self.solver {
-            Solver::Linear => linearise(&mut problem, spaces, self.context.memory)?,
-            _ => centre(&mut problem, spaces),
-        };
+        let frames = self.frames(&mut problem)?;
         let steps = self.steps();
         let core = match self.state.take() {
             Some(mut state) if same_shape(state.problem(), &problem) => {
                 let start = self.extrapolate(&state, parameters);
-                core!(&mut state.core, update(|old| *old = problem));
-                start.inspect(|start| core!(&mut state.core, move_to(start)));
+                state.core.replace(problem);
+                start.inspect(|start| state.core.move_to(start));
                 state.core
             }
             _ => {
@@ -72,7 +93,15 @@ impl BoxEngine {
                 self.start(problem)?
             }
         };
-        Ok(self.state.insert(State { core, layout, frames, parameters: parameters.clone(), unit: 1.0, total: None }))
+        Ok(self.state.insert(State {
+            core,
+            is_linear: self.solver == Solver::Linear,
+            layout,
+            frames,
+            parameters: parameters.clone(),
+            unit: 1.0,
+            total: None,
+        }))
     }
 
     /// Solutions are piecewise linear in a total. So where one parameter that moves it has gone the same way twice, the
@@ -89,13 +118,13 @@ impl BoxEngine {
         Some(last.z().iter().zip(before).map(|(now, before)| now + ratio * (now - before)).collect())
     }
 
-    fn start(&self, problem: BoxProblem) -> Result<Core, Failure> {
+    fn start(&self, problem: BoxProblem) -> Result<Box<dyn BoxSolver>, Failure> {
         let monitor = self.context.monitor.clone();
         let watch = move |own: svmfp_smo::Progress| monitor(Progress { steps: own.steps, gap: own.violation });
         let options = Options { memory: self.context.memory, monitor: Some(Arc::new(watch)) };
         let core = match self.solver {
-            Solver::Linear => LinearSolver::new(problem, options).map(Box::new).map(Core::Linear),
-            _ => svmfp_smo::Solver::new(problem, options).map(Box::new).map(Core::Kernel),
+            Solver::Linear => LinearSolver::new(problem, options).map(|own| Box::new(own) as _),
+            _ => svmfp_smo::Solver::new(problem, options).map(|own| Box::new(own) as _),
         };
         core.map_err(|_| {
             Failure::Refused(
@@ -127,15 +156,15 @@ impl BoxEngine {
     pub fn solve_as_given(&mut self, parameters: &Values, tolerance: f64, steps: u64) -> Result<Rest, Failure> {
         let steps = steps.div_ceil(self.stride());
         let (state, mut status) = (self.load(parameters)?, Status::Converged);
-        let limit = core!(&state.core, steps()).saturating_add(steps);
+        let limit = state.core.steps().saturating_add(steps);
         // Where the unit depends on the solution, it settles within a few rounds.
         for round in 0..6 {
             let accuracy = state.accuracy(tolerance);
-            if status != Status::Converged || round > 0 && core!(&state.core, violation()) <= tolerance * state.unit {
+            if status != Status::Converged || round > 0 && state.core.violation() <= tolerance * state.unit {
                 break;
             }
-            let left = limit.saturating_sub(core!(&state.core, steps()));
-            status = core!(&mut state.core, solve(accuracy, left));
+            let left = limit.saturating_sub(state.core.steps());
+            status = state.core.solve(accuracy, left);
         }
         state.accuracy(tolerance);
         match status {
@@ -150,7 +179,7 @@ impl BoxEngine {
         }
     }
 
-    pub fn point(&mut self, reading: Reading) -> Option<Point> {
-        self.state.as_mut()?.point(&self.readings, &self.context.instance, reading)
+    pub fn point(&self, reading: Reading) -> Option<Point> {
+        self.state.as_ref()?.point(&self.readings, &self.context.instance, reading)
     }
 }

@@ -5,11 +5,16 @@
 //! multiplier, the bias, changes. And the linear solver, which bears any scale of its features, can take another
 //! kernel beside them as the rows of that kernel's factor.
 
-use super::Failure;
+use super::{Context, Failure};
+use crate::Progress;
 use std::sync::Arc;
 use svmfp_forms::BoxForm;
 use svmfp_instance::{Space, Values, Vector};
+use svmfp_kernel::Gram;
 use svmfp_smo::{BoxProblem, Equality};
+
+/// The most columns of a factor that stands in for the samples.
+const MOST_RANK: usize = 1500;
 
 /// The samples that a solver sees for one kernel term.
 pub struct Frame {
@@ -34,27 +39,43 @@ pub fn centre<'a>(problem: &mut BoxProblem, spaces: impl Iterator<Item = &'a Spa
                 term.gram = space.gram().clone();
                 Frame { space: space.clone(), shift: Some((centre.clone(), row, ratio)) }
             }
-            None => Frame { space: space.clone(), shift: None },
+            None => Frame::of(space),
         }
     };
     problem.terms.iter_mut().zip(spaces).map(frame).collect()
 }
 
-/// Makes every term's kernel linear, with factors that fit in `memory`.
-pub fn linearise<'a>(
-    problem: &mut BoxProblem,
+/// Each space's kernel matrix as a linear one: itself, or that of its factor's rows. The factors take at most half of
+/// the memory, and that is taken from the context.
+pub fn linear_grams<'a>(
     spaces: impl Iterator<Item = &'a Space>,
-    memory: usize,
-) -> Result<Vec<Frame>, Failure> {
-    let frame = |(term, space): (&mut svmfp_smo::Term, &Space)| {
-        let too_high = || Failure::Refused("a kernel matrix has too high a rank for the linear solver".into());
-        term.gram = space.linear_gram(memory).ok_or_else(too_high)?.clone();
-        Ok(Frame { space: space.clone(), shift: None })
+    context: &mut Context,
+) -> Result<Vec<Arc<Gram>>, Failure> {
+    let (mut room, monitor) = (context.memory / 2, context.monitor.clone());
+    let go_on = || monitor(Progress { steps: 0, gap: f64::INFINITY });
+    let linear = |space: &Space| match space.is_linear() {
+        true => Ok(space.gram().clone()),
+        false => match space.gram().low_rank(0.0, MOST_RANK, room, &go_on) {
+            Some(gram) => {
+                let bytes = size_of_val(gram.points().values());
+                (room, context.memory) = (room - bytes, context.memory - bytes);
+                Ok(Arc::new(gram))
+            }
+            None if go_on() => {
+                Err(Failure::Refused("a kernel matrix has too high a rank for the linear solver".into()))
+            }
+            None => Err(Failure::Stopped),
+        },
     };
-    problem.terms.iter_mut().zip(spaces).map(frame).collect()
+    spaces.map(linear).collect()
 }
 
 impl Frame {
+    /// The samples as they are given.
+    pub fn of(space: &Space) -> Frame {
+        Frame { space: space.clone(), shift: None }
+    }
+
     /// Moves term `k`'s known vector and its equality's multiplier back to the samples as given.
     pub fn restore(&self, k: usize, weight: f64, form: &BoxForm, values: &mut Values) {
         let Some((centre, row, ratio)) = &self.shift else { return };

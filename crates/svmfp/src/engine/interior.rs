@@ -4,7 +4,7 @@ use super::{Context, Failure, Point, Reading, Rest};
 use crate::Progress;
 use crate::plan::Readings;
 use std::sync::Arc;
-use svmfp_conic::{Settings, Solution, StandardForm, Status};
+use svmfp_conic::{Error, Settings, Solution, StandardForm, Status};
 use svmfp_instance::Values;
 
 /// Relative slacks and multipliers below this are taken for zero.
@@ -26,6 +26,15 @@ pub struct ConicEngine {
     context: Context,
     state: Option<State>,
     pub iterations: u64,
+}
+
+fn refusal(error: Error) -> Failure {
+    Failure::Refused(match error {
+        Error::TooLarge { .. } => format!(
+            "{error}; use fewer rows, a larger `--memory`, or a model whose dual is a box problem (see `check`)"
+        ),
+        Error::NotFinite => error.to_string(),
+    })
 }
 
 impl ConicEngine {
@@ -54,7 +63,7 @@ impl ConicEngine {
             None => {
                 let Context { instance, memory, .. } = &self.context;
                 let form = StandardForm::new(&self.readings.conic().problem, instance, parameters, *memory);
-                let form = form.map_err(|error| Failure::Refused(error.to_string()))?.centred();
+                let form = form.map_err(refusal)?.centred();
                 // Further digits cost little on a small problem, and on a polyhedron they tell which rows are active.
                 if form.entries() > LARGE && !form.is_polyhedral() {
                     (settings.tolerance, settings.is_rough) = (tolerance / 10.0, tolerance >= 1e-4);

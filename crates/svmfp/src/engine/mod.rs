@@ -101,7 +101,7 @@ impl Engine {
                 } else if linear.iter().any(|space| space.reach() > UNSCALED) {
                     vec![boxed(Solver::Linear), boxed(Solver::Smo), conic()]
                 } else {
-                    vec![boxed(Solver::Smo), conic()]
+                    vec![boxed(Solver::Smo), conic(), boxed(Solver::Linear)]
                 }
             }
             (_, Ok(_)) => vec![boxed(solver)],
@@ -126,7 +126,7 @@ impl Engine {
     }
 
     /// The last solution, or `None` if this engine has no such reading of it.
-    pub fn point(&mut self, reading: Reading) -> Option<Point> {
+    pub fn point(&self, reading: Reading) -> Option<Point> {
         match self {
             Engine::Boxed(engine) => engine.point(reading),
             Engine::Conic(engine) => engine.point(reading),

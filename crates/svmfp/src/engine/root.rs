@@ -10,6 +10,36 @@ const TRIALS: usize = 80;
 /// A search that has tried this many is held up by the noise of its loose solves.
 const SLOW: usize = 16;
 
+/// The solution at one weight.
+struct Trial {
+    /// The logarithm of `weight · √q` over the root's coefficient, and the duality gap that this leaves.
+    excess: f64,
+    gap: f64,
+    /// The cost, and the sizes of its root and of its linear part.
+    cost: f64,
+    root: f64,
+    linear: f64,
+}
+
+impl Trial {
+    /// Whether the weight is right, or the loss is zero with room left in the ball. `noise` is the solve's accuracy.
+    fn is_found(&self, tolerance: f64, noise: f64) -> bool {
+        let closes = self.gap.abs() <= tolerance / 4.0 * self.cost.abs();
+        let is_lossless = self.excess < -4.0 * noise && (self.cost - self.gap).abs() <= noise * self.linear;
+        self.excess <= tolerance / 4.0 && (closes || is_lossless)
+    }
+
+    /// Near the root the solves sharpen; a value that the noise could explain asks for more than the tolerance.
+    fn next_accuracy(&self, tolerance: f64, noise: f64, is_slow: bool) -> f64 {
+        let remaining =
+            if self.excess < 0.0 { self.excess.abs().min((self.gap / self.cost).abs()) } else { self.excess };
+        match (noise <= tolerance || is_slow) && remaining <= 4.0 * noise {
+            true => noise / 2.0,
+            false => remaining.max(tolerance).min(noise),
+        }
+    }
+}
+
 impl BoxEngine {
     /// Starts the next search for a root at this weight.
     pub fn start_root_at(&mut self, weight: f64) {
@@ -49,9 +79,8 @@ impl BoxEngine {
         tolerance: f64,
         steps: u64,
     ) -> Result<Rest, Failure> {
-        let (instance, readings, limit) =
-            (self.context.instance.clone(), self.readings.clone(), self.work().saturating_add(steps));
-        let wanted = instance.with(parameters).number(&root.coefficient);
+        let limit = self.work().saturating_add(steps);
+        let wanted = self.context.instance.with(parameters).number(&root.coefficient);
         if !wanted.is_normal() || wanted < 0.0 {
             return Err(Failure::Refused("the coefficient of its root is not positive".into()));
         }
@@ -65,39 +94,39 @@ impl BoxEngine {
             self.search = Some(search.clone());
             parameters.set_numbers(&root.weight.name, search.place());
             let rest = self.solve_as_given(&parameters, inner, limit.saturating_sub(self.work()))?;
-            let (values, size) = self
-                .state
-                .as_ref()
-                .map(|state| (state.variables(self.form(), 1.0, false), state.linear_size()))
-                .unwrap_or_default();
-            let (norm, cost) =
-                (instance.with(&values).number(&root.norm), instance.with(&values).number(&readings.cost));
-            let (reached, gap) = (search.place() * norm, (wanted - search.place() * norm) * norm);
-            let (excess, closes) = ((reached / wanted).ln(), gap.abs() <= tolerance / 4.0 * cost.abs());
-            let is_lossless = excess < -4.0 * inner && (cost - gap).abs() <= inner * size;
-            let is_found = excess <= tolerance / 4.0 && (closes || is_lossless);
-            if is_found && rest == Rest::Stalled && norm * wanted <= tolerance * cost.abs() && lightened < 4 {
+            let trial = self.trial(root, wanted, search.place());
+            let is_found = trial.is_found(tolerance, inner);
+            let patience = if rest == Rest::Stalled && trial.excess < 0.0 { TRIALS / 4 } else { TRIALS };
+            match (is_found, rest) {
+                (_, Rest::Paused) => return Ok(rest),
                 // The root counts for nothing, but its weight multiplies the rounding that stops the solver.
-                (search, lightened) = (Search::new(search.place() / 1e3), lightened + 1);
-                continue;
-            } else if is_found && (inner <= tolerance || rest == Rest::Stalled) || rest == Rest::Paused {
-                return Ok(rest);
-            } else if search.trials() >= TRIALS
-                || rest == Rest::Stalled && excess < 0.0 && search.trials() >= TRIALS / 4
-            {
-                return Ok(Rest::Stalled);
+                (true, Rest::Stalled) if trial.root <= tolerance * trial.cost.abs() && lightened < 4 => {
+                    (search, lightened) = (Search::new(search.place() / 1e3), lightened + 1);
+                }
+                (true, _) if inner <= tolerance || rest == Rest::Stalled => return Ok(rest),
+                _ if search.trials() >= patience => return Ok(Rest::Stalled),
+                (true, _) => inner = tolerance,
+                (false, _) => {
+                    let next = trial.next_accuracy(tolerance, inner, search.trials() >= SLOW);
+                    search.advance(trial.excess, std::mem::replace(&mut inner, next));
+                }
             }
-            // Near the root the solves sharpen; a value that the noise could explain asks for more than the tolerance.
-            let remaining = if excess < 0.0 { excess.abs().min(gap.abs() / cost.abs()) } else { excess };
-            let noise = inner;
-            inner = match is_found {
-                true => tolerance,
-                false if (inner <= tolerance || search.trials() >= SLOW) && remaining <= 4.0 * inner => inner / 2.0,
-                false => remaining.max(tolerance).min(inner),
-            };
-            if !is_found {
-                search.advance(excess, noise);
-            }
+        }
+    }
+
+    /// Measures the last solution, at this weight, against the root's coefficient `wanted`.
+    fn trial(&self, root: &Root, wanted: f64, weight: f64) -> Trial {
+        let state = self.state.as_ref();
+        let (values, linear) =
+            state.map(|state| (state.variables(self.form(), 1.0, false), state.linear_size())).unwrap_or_default();
+        let evaluator = self.context.instance.with(&values);
+        let (norm, cost) = (evaluator.number(&root.norm), evaluator.number(&self.readings.cost));
+        Trial {
+            excess: (weight * norm / wanted).ln(),
+            gap: (wanted - weight * norm) * norm,
+            cost,
+            root: wanted * norm,
+            linear,
         }
     }
 }

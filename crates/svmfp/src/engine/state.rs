@@ -9,32 +9,17 @@ use std::sync::{Arc, OnceLock};
 use svmfp_forms::BoxForm;
 use svmfp_instance::{Array, Instance, Values, Vector};
 use svmfp_lang::Expr;
-use svmfp_smo::{Accuracy, BoxProblem, LinearSolver};
+use svmfp_smo::{Accuracy, BoxProblem, BoxSolver};
 
 /// The margins that are recomputed to measure the typical rounding error.
 const SAMPLED: usize = 64;
 /// Margins that take fewer operations than this are computed afresh in f64 for the certificate.
 const CHEAP: usize = 2_000_000;
 
-pub enum Core {
-    Kernel(Box<svmfp_smo::Solver>),
-    Linear(Box<LinearSolver>),
-}
-
-/// Calls a method that both solvers have.
-macro_rules! either {
-    ($core:expr, $($call:tt)*) => {
-        match $core {
-            Core::Kernel(solver) => solver.$($call)*,
-            Core::Linear(solver) => solver.$($call)*,
-        }
-    };
-}
-
-pub(super) use either as core;
-
 pub struct State {
-    pub core: Core,
+    pub core: Box<dyn BoxSolver>,
+    /// Whether that is the linear solver.
+    pub is_linear: bool,
     pub layout: Layout,
     /// The space that the solver sees for each kernel term.
     pub frames: Vec<Frame>,
@@ -47,21 +32,9 @@ pub struct State {
 
 impl State {
     /// The solver's state as named values.
-    pub fn point(&mut self, readings: &Readings, instance: &Instance, reading: Reading) -> Option<Point> {
-        let (form, changed) = (readings.boxed.as_ref().ok()?, self.z().iter().filter(|z| **z != 0.0).count());
-        let work: usize = self
-            .problem()
-            .terms
-            .iter()
-            .map(|term| changed * (term.gram.points().values().len() + 10 * term.gram.len()))
-            .sum();
-        let (is_kernel, is_cheap) = (matches!(self.core, Core::Kernel(_)), work <= CHEAP);
-        if matches!(reading, Reading::Sampled | Reading::Exact) && (is_cheap || !is_kernel) {
-            return None;
-        }
-        let is_factored = !is_kernel && self.frames.iter().any(|frame| !frame.space.is_linear());
-        let exact = is_factored || is_kernel && (is_cheap || reading == Reading::Exact);
-        let (violation, rounding) = (core!(&self.core, violation()), core!(&mut self.core, margin_error()));
+    pub fn point(&self, readings: &Readings, instance: &Instance, reading: Reading) -> Option<Point> {
+        let (form, exact) = (readings.boxed.as_ref().ok()?, self.recomputes(reading)?);
+        let (violation, rounding) = (self.core.violation(), self.core.margin_error());
         let room = if reading == Reading::Lifted { violation + 4.0 * rounding + 1e-14 * self.unit } else { 0.0 };
         let (lift, multipliers) = self.lifted(room);
         let mut values = self.variables(form, lift, exact);
@@ -72,33 +45,43 @@ impl State {
             .zip(&self.problem().terms)
             .enumerate()
             .for_each(|(k, (frame, term))| frame.restore(k, term.weight, form, &mut values));
-        let rounding = if exact && is_kernel { 0.0 } else { rounding } + if exact { 2.0 * drift } else { 0.0 };
-        // An error in a margin moves the gap only where the reduced gradient is near zero, and there by the variable's range.
-        let exposed: Vec<_> = (0..slopes.len())
-            .filter(|&v| slopes[v].abs() <= rounding + if room > 0.0 { 0.0 } else { violation })
-            .collect();
-        let typical =
-            if reading == Reading::Sampled { rounding.min(2.0 * self.mean_error(&exposed)) } else { rounding };
-        let (shortfall, exposure) = (self.shortfall(&slopes), exposed.iter().map(|&v| self.span(v)).sum::<f64>());
-        let bound = instance.with(&values).number(&readings.cost) - shortfall;
+        let rounding = if exact && !self.is_linear { 0.0 } else { rounding } + if exact { 2.0 * drift } else { 0.0 };
+        let near = rounding + if room > 0.0 { 0.0 } else { violation };
+        let allowance = self.allowance(&slopes, near, rounding, reading);
+        let bound = instance.with(&values).number(&readings.cost) - self.shortfall(&slopes);
         if let Some(root) = &form.root {
             let agreed = instance.with(&values).number(&(&root.coefficient / Expr::from(&root.weight)));
             values.pinned = root.norm.as_factor().map(|norm| (norm.clone(), agreed));
         }
-        Some(Point {
-            values,
-            optimality: (violation + 2.0 * rounding) / self.unit,
-            bound,
-            allowance: typical * exposure,
-        })
+        Some(Point { values, optimality: (violation + 2.0 * rounding) / self.unit, bound, allowance })
+    }
+
+    /// Whether a reading computes the margins afresh from the exact kernels; `None` if it would repeat the plain one.
+    fn recomputes(&self, reading: Reading) -> Option<bool> {
+        let is_extra = matches!(reading, Reading::Sampled | Reading::Exact);
+        if self.is_linear {
+            return (!is_extra).then(|| self.frames.iter().any(|frame| !frame.space.is_linear()));
+        }
+        let column = self.problem().terms.iter().map(|term| term.gram.points().values().len() + 10 * term.gram.len());
+        let is_cheap = column.sum::<usize>() * self.z().iter().filter(|z| **z != 0.0).count() <= CHEAP;
+        (!is_extra || !is_cheap).then_some(is_cheap || reading == Reading::Exact)
+    }
+
+    /// How much an error of `rounding` in the margins may move the gap. It does so only where the reduced gradient is
+    /// `near` zero, and there by the variable's range.
+    fn allowance(&self, slopes: &[f64], near: f64, rounding: f64, reading: Reading) -> f64 {
+        let exposed: Vec<_> = (0..slopes.len()).filter(|&v| slopes[v].abs() <= near).collect();
+        let typical =
+            if reading == Reading::Sampled { rounding.min(2.0 * self.mean_error(&exposed)) } else { rounding };
+        typical * exposed.iter().map(|&v| self.span(v)).sum::<f64>()
     }
 
     pub fn problem(&self) -> &BoxProblem {
-        core!(&self.core, problem())
+        self.core.problem()
     }
 
     pub fn z(&self) -> &[f64] {
-        core!(&self.core, point())
+        self.core.point()
     }
 
     pub fn linear_size(&self) -> f64 {
@@ -132,7 +115,7 @@ impl State {
         match problem.equalities.iter().position(|row| row.value != 0.0 || has_scalar(row)).filter(|_| unit == 0.0) {
             Some(row) => {
                 self.total = Some(row);
-                self.unit = core!(&self.core, multipliers())[row].abs().max(f64::MIN_POSITIVE);
+                self.unit = self.core.multipliers()[row].abs().max(f64::MIN_POSITIVE);
                 Accuracy::OfMultiplier { row, tolerance }
             }
             None => {
@@ -146,7 +129,7 @@ impl State {
     /// least `room`. On separable data that makes the model's loss exactly zero, where a margin that is short by
     /// rounding alone would be paid for at the full cost.
     fn lifted(&self, room: f64) -> (f64, Vec<f64>) {
-        let (problem, mut multipliers) = (self.problem(), core!(&self.core, multipliers()));
+        let (problem, mut multipliers) = (self.problem(), self.core.multipliers());
         let is_free_of_cost = |v: usize| {
             problem.linear[v] == 0.0 && self.total.is_none_or(|row| problem.equalities[row].coefficients[v] == 0.0)
         };
@@ -179,15 +162,15 @@ impl State {
         for (k, term) in form.kernels.iter().enumerate() {
             let (space, scaled) = (&self.frames[k].space, |array: Array| array.times(&lift.into()));
             let coefficients = self.problem().expansion(k, z.values());
-            let (mut vector, keeps_margins) = match &self.core {
-                Core::Linear(solver) if space.is_linear() => {
-                    let coordinates = Some(scaled(Array::row(solver.direction(k))));
+            let (mut vector, keeps_margins) = match self.core.direction(k).filter(|_| space.is_linear()) {
+                Some(direction) => {
+                    let coordinates = Some(scaled(Array::row(direction)));
                     (Vector { coefficients: Some(Array::column(coefficients)), coordinates, ..Vector::default() }, true)
                 }
                 _ => (Vector::expansion(coefficients, space), !exact),
             };
             if keeps_margins {
-                vector.margins = OnceLock::from(scaled(Array::column(core!(&self.core, margins(k)).to_vec())));
+                vector.margins = OnceLock::from(scaled(Array::column(self.core.margins(k).to_vec())));
             }
             vector.margins(space);
             values.known.push((term.space.clone(), Arc::new(vector)));
@@ -209,7 +192,7 @@ impl State {
         let mut drift = 0.0;
         for (k, (term, (_, vector))) in problem.terms.iter().zip(&values.known).enumerate() {
             let (margins, own, mut most) =
-                (vector.margins(&self.frames[k].space).values(), core!(&self.core, margins(k)), 0.0_f64);
+                (vector.margins(&self.frames[k].space).values(), self.core.margins(k), 0.0_f64);
             for ((slope, &i), coefficient) in slopes.iter_mut().zip(&problem.sample).zip(&term.coefficients) {
                 *slope += term.weight * coefficient * margins[i as usize];
                 most = most.max((term.weight * coefficient * (margins[i as usize] - lift * own[i as usize])).abs());
@@ -260,8 +243,7 @@ impl State {
         let chosen: Vec<_> = variables.iter().copied().step_by(variables.len().div_ceil(SAMPLED).max(1)).collect();
         let rows: Vec<_> = chosen.iter().map(|&v| problem.sample[v] as usize).collect();
         let of_term = |(k, term): (usize, &svmfp_smo::Term)| {
-            let (exact, own) =
-                (term.gram.product_at(&rows, &problem.expansion(k, self.z())), core!(&self.core, margins(k)));
+            let (exact, own) = (term.gram.product_at(&rows, &problem.expansion(k, self.z())), self.core.margins(k));
             let errors = chosen
                 .iter()
                 .zip(&rows)

@@ -6,7 +6,8 @@
 
 use super::Fitted;
 use crate::error::refuse;
-use crate::folds::{Folds, in_turn};
+use crate::folds::Folds;
+use crate::tasks::{in_turn, memory_for};
 use crate::{Job, Result};
 use serde::{Deserialize, Serialize};
 use svmfp_data::{Column, Source};
@@ -114,7 +115,7 @@ impl Fitted {
     }
 
     pub(crate) fn calibrate(&mut self, job: &Job, folds: &Folds) -> Result<()> {
-        let memory = job.settings().budget() / rayon::current_num_threads().min(folds.count);
+        let memory = memory_for(folds.count, job.settings());
         let job = job.with(&[], |settings| settings.memory = Some(memory))?;
         let outcomes = in_turn(folds.count, |fold| self.outcomes(&job, folds, fold)).map_err(|mut error| {
             if let crate::Error::Unsolved(report) = &mut error {

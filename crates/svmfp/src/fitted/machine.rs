@@ -1,8 +1,8 @@
 //! The solution of one subproblem, reduced to what outlives the solve.
 
 use crate::Report;
+use crate::samples::Subproblem;
 use crate::solve::Session;
-use crate::training::Subproblem;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use svmfp_instance::{Space, Value, Values, Vector};

@@ -19,7 +19,7 @@ pub(crate) use predictor::Predictor;
 pub use scores::Scores;
 pub use summary::Coordinates;
 
-use crate::training::Samples;
+use crate::samples::Samples;
 use crate::{Job, Report, Result, Tuning};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;

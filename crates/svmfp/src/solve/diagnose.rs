@@ -92,16 +92,18 @@ impl Session {
         }
     }
 
-    /// How long a solution's vectors are, squared, against how long they could be with these multipliers.
-    fn relative_length(&self, route: &Route, point: &Point) -> f64 {
+    /// How long a solution's vectors are, squared, against how long they could be with these multipliers: in the
+    /// narrowest of their spaces, and in the widest, whose rounding hides the others.
+    fn relative_lengths(&self, route: &Route, point: &Point) -> [f64; 2] {
         let evaluator = self.context.instance.with(&point.values);
-        let Ok(form) = &route.readings.boxed else { return 1.0 };
+        let Ok(form) = &route.readings.boxed else { return [1.0; 2] };
         let total = route.derived.total().map_or(1.0, |total| evaluator.number(&total.right));
         let reach = |term: &svmfp_forms::KernelTerm| {
             self.context.instance.spaces[&term.space].reach() * evaluator.number(&term.weight)
         };
-        evaluator.number(&route.derived.problem.objective)
-            / (total * total * form.kernels.iter().map(reach).fold(f64::INFINITY, f64::min))
+        let reaches = form.kernels.iter().map(reach);
+        let ends = [reaches.clone().fold(f64::INFINITY, f64::min), reaches.fold(0.0, f64::max)];
+        ends.map(|reach| evaluator.number(&route.derived.problem.objective) / (total * total * reach))
     }
 
     /// Ends the solve of a form with a fixed total if w = 0 at its optimum.
@@ -112,7 +114,8 @@ impl Session {
         (rest, work): (Rest, u64),
         parameters: &Values,
     ) -> Result<(), Stop> {
-        let length = self.relative_length(route, point);
+        let [length, in_widest] = self.relative_lengths(route, point);
+        self.has_vanished |= rest == Rest::Stalled && in_widest <= VANISHED;
         let is_long = work >= self.step_limits().0;
         let suspect = match rest {
             Rest::Converged => 1e-8,

@@ -69,13 +69,9 @@ fn better(old: Option<Box<Candidate>>, new: Option<Box<Candidate>>) -> Option<Bo
 
 impl Session {
     pub fn new(plan: Arc<Plan>, context: Context, tolerance: f64) -> Session {
-        let engines = match (&plan.fractional, plan.request.method) {
-            _ if plan.ratio.is_some() => Vec::new(),
-            (Some([_, transformed]), Some(Method::Transform)) => {
-                Engine::all(&transformed.readings, plan.request.solver, &context)
-            }
-            (Some([normalized, _]), _) => Engine::all(&normalized.readings, plan.request.solver, &context),
-            (None, _) => Engine::all(&plan.route.readings, plan.request.solver, &context),
+        let engines = match plan.ratio {
+            Some(_) => Vec::new(),
+            None => Engine::all(&plan.solved().readings, plan.request.solver, &context),
         };
         Session { plan, context, tolerance, engines, has_vanished: false, usable: None, ran: (Solver::Clarabel, 0) }
     }
@@ -171,7 +167,7 @@ impl Session {
     }
 
     /// The best candidate that the engine's state gives.
-    fn certify(&self, route: &Route, engine: &mut Engine, point: &Point) -> Candidate {
+    fn certify(&self, route: &Route, engine: &Engine, point: &Point) -> Candidate {
         let (plan, instance) = (&*self.plan, &*self.context.instance);
         let mut best = Candidate::recover(plan, route, instance, point).or_zero_loss(plan, instance, self.tolerance);
         let first = best.clone();
@@ -198,6 +194,34 @@ impl Session {
             .unwrap_or(best)
     }
 
+    /// Runs Clarabel on the model itself, unless that has been done or `values` lack one of its parameters.
+    fn solve_as_written(&mut self, values: &Values) -> Result<Answer, Stop> {
+        let plan = self.plan.clone();
+        let parameters = &plan.compiler.model().parameters;
+        let given = values.only(parameters.iter().map(|own| &own.name));
+        let is_complete =
+            parameters.iter().all(|own| given.number(&own.name).is_some_and(|value| own.range.contains(value)));
+        let is_tried = plan.route.derived.form == Form::Primal && self.ran.0 == Solver::Clarabel;
+        match is_complete && !is_tried {
+            true => self.with_clarabel(&plan.primal, |session, engine| session.converge(&plan.primal, engine, &given)),
+            false => Err(Stop::Short(None)),
+        }
+    }
+
+    /// The answer from the model as written, at parameters that the `best` point of the dual gave. A traded parameter and
+    /// the equivalent ones stand only if that point is optimal too.
+    fn vouch(&mut self, mut answer: Answer, best: Option<Box<Candidate>>) -> Result<Answer, Stop> {
+        let optimum = answer.candidate.cost;
+        let agrees = |best: &Candidate| (best.bound.cost - optimum).abs() <= self.tolerance * optimum.abs() + 1e-9;
+        answer.candidate.equivalents = match best {
+            Some(best) if agrees(&best) => best.equivalents,
+            best if self.plan.route.derived.trade.is_some() => return Err(Stop::Short(best)),
+            _ => Vec::new(),
+        };
+        self.ran.0 = Solver::Clarabel;
+        Ok(Answer { own: Values::default(), ..answer })
+    }
+
     /// Clarabel on the model as written: it polishes a point whose way back was ill-conditioned, and it has the last
     /// word on a problem without a solution, in the user's own constraints.
     fn last_resort(
@@ -206,23 +230,18 @@ impl Session {
         best: Option<Box<Candidate>>,
         failure: Option<Failure>,
     ) -> Result<Answer, Stop> {
-        let (plan, model) = (self.plan.clone(), self.plan.compiler.model().clone());
-        if let (Some(Failure::Refused(_)), None, true) =
-            (&failure, &best, plan.request.form.is_some() || plan.request.solver != Solver::Auto)
-        {
-            return Err(Stop::Failed(failure.unwrap_or(Failure::Stopped)));
+        let plan = self.plan.clone();
+        let is_forced = plan.request.form.is_some() || plan.request.solver != Solver::Auto;
+        if let (Some(refused @ Failure::Refused(_)), None, true) = (&failure, &best, is_forced) {
+            return Err(Stop::Failed(refused.clone()));
         }
         self.check_solvable(parameters)?;
-        let given =
-            best.as_ref().map_or(parameters, |best| &best.values).only(model.parameters.iter().map(|own| &own.name));
-        let is_complete =
-            model.parameters.iter().all(|own| given.number(&own.name).is_some_and(|value| own.range.contains(value)));
         let may_polish =
             matches!(plan.request.solver, Solver::Auto | Solver::Clarabel) && plan.route.derived.form != Form::Primal;
-        let is_tried = plan.route.derived.form == Form::Primal && self.ran.0 == Solver::Clarabel;
-        let polished = match is_complete && !is_tried && (may_polish || best.is_none()) {
-            true => self.with_clarabel(&plan.primal, |session, engine| session.converge(&plan.primal, engine, &given)),
-            false => Err(Stop::Short(None)),
+        let polished = match &best {
+            Some(best) if may_polish => self.solve_as_written(&best.values),
+            Some(_) => Err(Stop::Short(None)),
+            None => self.solve_as_written(parameters),
         };
         // A point that is feasible on both sides refutes any verdict.
         let is_refuted = best.as_ref().is_some_and(|best| best.worst_violation() <= 1e-2 && best.gap().is_finite());
@@ -232,14 +251,7 @@ impl Session {
             {
                 Err(Stop::Short(best))
             }
-            (Ok(mut answer), _) if may_polish => {
-                self.ran.0 = Solver::Clarabel;
-                // The equivalent parameters come from the dual's point, so they stand only if that is optimal too.
-                let (optimum, tolerance) = (answer.candidate.cost, self.tolerance);
-                let best = best.filter(|best| (best.bound.cost - optimum).abs() <= tolerance * optimum.abs() + 1e-9);
-                answer.candidate.equivalents = best.map(|best| best.equivalents).unwrap_or_default();
-                Ok(Answer { own: Values::default(), ..answer })
-            }
+            (Ok(answer), _) if may_polish => self.vouch(answer, best),
             (Err(Stop::Failed(verdict @ (Failure::Infeasible(_) | Failure::Unbounded(_)))), _) => {
                 Err(self.explain(&plan.primal, verdict))
             }

@@ -62,14 +62,9 @@ impl Session {
         let (status, message, best) = match stop {
             Stop::Verdict(status, message) => (status, message, None),
             Stop::Failed(Failure::Refused(reason)) => {
-                let advice = if reason.contains("memory budget") {
-                    "; use fewer rows, a larger `--memory`, or a model whose dual is a box problem (see `check`)"
-                } else {
-                    ""
-                };
                 return Error::Usage(match self.plan.request.solver {
-                    Solver::Auto => format!("the model cannot be solved on this data: {reason}{advice}"),
-                    solver => format!("the {} solver cannot take this problem: {reason}{advice}", solver.name()),
+                    Solver::Auto => format!("the model cannot be solved on this data: {reason}"),
+                    solver => format!("the {} solver cannot take this problem: {reason}", solver.name()),
                 });
             }
             Stop::Failed(Failure::Stopped) => (Status::NotConverged, crate::report::STOPPED.into(), None),

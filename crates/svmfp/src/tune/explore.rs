@@ -6,7 +6,7 @@
 use super::validate::Validator;
 use super::{Point, Trial};
 use crate::error::refuse;
-use crate::folds::in_turn;
+use crate::tasks::in_turn;
 use crate::{Error, Form, Job, Kernel, Result, Training, significant};
 use std::collections::BTreeMap;
 use svmfp_lang::Parameter;
@@ -57,9 +57,7 @@ impl Dimension {
     }
 
     fn of_kernel((input, kernel): (String, Kernel)) -> Option<Dimension> {
-        let (Kernel::Rbf { gamma } | Kernel::Laplacian { gamma } | Kernel::Poly { gamma, .. }) = kernel else {
-            return None;
-        };
+        let gamma = kernel.gamma()?;
         Some(Dimension { name: format!("{input}.gamma"), floor: 0.0, unit: gamma, steps: (-9 * OCTAVE, 9 * OCTAVE) })
     }
 }
@@ -156,7 +154,8 @@ impl<'a> Explorer<'a> {
         new.sort();
         new.dedup();
         let (name, memory) = (&self.dimensions[0].name, job.settings().budget() / new.len().max(1));
-        let under = self.whole.shared();
+        let whole = &self.whole;
+        let under = |job| whole.with_kernels_of(job);
         let ranges = in_turn(new.len(), |at| {
             usable(under(job.with(&new[at], |settings| settings.memory = Some(memory))?), name)
         })?;

@@ -2,7 +2,8 @@
 //! kernel cache, each solve starting from the last. Chains do not depend on the threads, so neither do the scores.
 
 use super::{Point, Tally, Trial};
-use crate::folds::{Folds, in_turn};
+use crate::folds::Folds;
+use crate::tasks::{in_turn, memory_for};
 use crate::{Form, Job, Metric, Result, Status};
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -57,7 +58,7 @@ impl<'a> Validator<'a> {
             let link = own.into_iter().find_map(|(name, value)| Some((name, value.trim().parse::<f64>().ok()?)));
             groups.entry(rest).or_default().push((at, link));
         }
-        let memory = self.job.settings().budget() / rayon::current_num_threads().min(groups.len() * self.folds.count);
+        let memory = memory_for(groups.len() * self.folds.count, self.job.settings());
         // Solves are easiest where the penalty is strongest, which is at the top for ν and at the bottom for C.
         let sign = if swept.is_some_and(|name| self.job.is_share(name)) { -1.0 } else { 1.0 };
         let chain = |mut links: Vec<(usize, Option<(String, f64)>)>| {

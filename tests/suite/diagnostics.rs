@@ -213,3 +213,10 @@ fn models_without_a_solution() {
     };
     insta::assert_snapshot!(endings.map(message).concat());
 }
+
+#[test]
+fn a_dual_without_unknowns_is_no_form() {
+    let model = Model::parse("model.fp", "data x: features\nvar w in space(x), b\nmaximize b\n").unwrap();
+    assert!(model.derive(Form::Dual, None).err().unwrap().to_string().contains("its dual has no unknowns"));
+    assert_eq!(Table::new(1, 10, 2).fit(&model, &Settings::default()).err().unwrap().exit_status(), 3);
+}

@@ -4,8 +4,12 @@
 use crate::program::Program;
 use crate::tidy::{has_kernel_term, positive_content, tidy};
 use crate::{Pass, Split, Step, Unavailable};
+use std::cell::OnceCell;
 use std::collections::BTreeMap;
-use svmfp_lang::{Axis, Expr, Factor, Name, Parameter, Problem, Sense, Shape, Symbol, atoms};
+use svmfp_lang::{Axis, Constraint, Expr, Factor, Name, Parameter, Problem, Sense, Shape, Symbol, atoms};
+
+/// The most scales and the most parameters that are tried, each with each.
+const MOST_TRIED: usize = 32;
 
 /// The normalized dual of a model.
 #[derive(Clone, Debug)]
@@ -56,10 +60,17 @@ impl Normalized {
 pub fn derive(dual: &Problem, over: Option<&str>) -> Result<Normalized, Unavailable> {
     let program = Program::of(dual);
     let relative = relative_scales(&program);
-    let candidates: Vec<_> =
-        scales(&program, &relative).iter().map(|scale| Scaled::new(&program, &relative, scale)).collect();
+    let candidates: Vec<_> = scales(&program, &relative)
+        .iter()
+        .take(MOST_TRIED)
+        .map(|scale| Scaled::new(&program, &relative, scale))
+        .collect();
     let mut parameters: Vec<_> =
         dual.parameters.iter().filter(|own| over.is_none_or(|over| *own.name == *over)).map(Some).collect();
+    if parameters.len() > MOST_TRIED {
+        parameters.sort_by_cached_key(|own| own.map(|own| !dual.expressions().any(|expr| expr.mentions(&own.name))));
+        parameters.truncate(MOST_TRIED);
+    }
     parameters.extend(over.is_none().then_some(None));
     let attempts =
         parameters.iter().flat_map(|parameter| candidates.iter().map(move |scaled| (scaled, scaled.split(*parameter))));
@@ -81,6 +92,8 @@ pub fn derive(dual: &Problem, over: Option<&str>) -> Result<Normalized, Unavaila
 struct Scaled {
     program: Program,
     factors: Vec<(Symbol, Expr)>,
+    /// Its rows as they are written, once they are needed.
+    shown: OnceCell<Vec<Constraint>>,
 }
 
 impl Scaled {
@@ -95,18 +108,18 @@ impl Scaled {
             )
         });
         program.cost = &program.cost - program.cost.constant();
-        Scaled { program, factors }
+        Scaled { program, factors, shown: OnceCell::new() }
     }
 
     fn split(&self, parameter: Option<&Parameter>) -> Result<(Split, Expr), String> {
         let program = &self.program;
-        let mut constraints = program.rows.iter().map(|row| row.shown());
+        let mut constraints = self.shown.get_or_init(|| program.rows.iter().map(|row| row.shown()).collect()).iter();
         match parameter {
             Some(Parameter { name, .. }) => {
                 if let Some(holder) =
                     constraints.find(|own| [&own.left, &own.right, &own.mask].iter().any(|side| side.mentions(name)))
                 {
-                    let holder = svmfp_lang::print::statement(&svmfp_lang::Constraint { name: "#".into(), ..holder });
+                    let holder = svmfp_lang::print::statement(&Constraint { name: "#".into(), ..holder.clone() });
                     return Err(format!(
                         "no scaling of the multipliers takes `{name}` out of the constraints; it stays in `{holder}`"
                     ));
@@ -171,7 +184,7 @@ fn share(problem: &Problem) -> Option<(Name, Parameter)> {
 /// The size of the number in front of each variable of an affine expression.
 fn numbers(affine: &Expr) -> Vec<(Name, Expr)> {
     let number = |variable: Symbol| {
-        (variable.name.clone(), positive_content(&affine.filter(|term| term.mentions(&variable.name))).keep(|_| false))
+        (variable.name.clone(), positive_content(&affine.mentioning(&variable.name)).keep(|_| false))
     };
     affine.variables().into_iter().map(number).collect()
 }
@@ -188,11 +201,14 @@ fn relative_scales(program: &Program) -> BTreeMap<Name, Expr> {
     });
     let mut scales = BTreeMap::new();
     for variable in &program.variables {
+        let mut known = scales.len();
         scales.entry(variable.name.clone()).or_insert_with(Expr::one);
-        for sum in sums.iter().cycle().take(sums.len() * sums.len()) {
-            if let Some(size) = sum.iter().find_map(|(name, number)| Some(scales.get(name)? * number)) {
-                for (name, number) in sum {
-                    scales.entry(name.clone()).or_insert_with(|| &size / number);
+        while std::mem::replace(&mut known, scales.len()) < scales.len() {
+            for sum in &sums {
+                if let Some(size) = sum.iter().find_map(|(name, number)| Some(scales.get(name)? * number)) {
+                    for (name, number) in sum {
+                        scales.entry(name.clone()).or_insert_with(|| &size / number);
+                    }
                 }
             }
         }
@@ -208,8 +224,7 @@ fn scales(program: &Program, relative: &BTreeMap<Name, Expr>) -> Vec<Expr> {
         .filter(|row| row.body.is_affine() && !row.body.constant().is_zero())
         .filter_map(|row| {
             let variable = row.body.variables().pop_first()?;
-            let coefficient =
-                positive_content(&row.body.filter(|term| term.mentions(&variable.name))) * &relative[&variable.name];
+            let coefficient = positive_content(&row.body.mentioning(&variable.name)) * &relative[&variable.name];
             let scale = positive_content(&row.body.constant()) / coefficient;
             let is_total = row.multiplier.shape == Shape::default() && variable.shape.sample;
             let per_row = if is_total && scale.any(Factor::is_count) { scale / Expr::count() } else { scale };

@@ -46,7 +46,7 @@ impl Ranges {
 
     /// Reads `body ≥ 0` as a constant bound on one variable: a lower one with the sign 1, an upper one with −1.
     pub fn bound(&self, body: &Expr) -> Option<(Symbol, i64, Expr)> {
-        let variable = body.variables().pop_first()?;
+        let variable = Some(body.variables()).filter(|all| all.len() == 1)?.pop_first()?;
         let (coefficient, rest) = body.linear_in(&variable)?;
         let sign = self.of(&coefficient).sign().filter(|_| coefficient.is_invertible() && !rest.is_variable())?;
         Some((variable, sign, -rest / coefficient))
@@ -153,7 +153,9 @@ impl Ranges {
     /// 1 if an expression never falls as a variable grows, −1 if it never rises, and 0 if it does not depend on it.
     pub fn trend(&self, expr: &Expr, variable: &str) -> Option<i64> {
         let mut trends = Vec::new();
-        for (part, coefficient) in expr.parts().into_iter().filter(|(part, _)| part.mentions(variable)) {
+        for (part, coefficient) in
+            expr.mentioning(variable).parts().into_iter().filter(|(part, _)| part.mentions(variable))
+        {
             let sign = self.of(&coefficient).sign()?;
             match part.as_factor()? {
                 Factor::Symbol(symbol) if symbol.shape.vector.is_none() => trends.push(sign),

@@ -19,6 +19,7 @@ pub use diagnostic::Diagnostic;
 pub use expr::{Axis, Call, Comparison, Condition, Expr, Factor, Leaf, Monomial, Name, Rational, Role, Shape, Symbol};
 pub use interval::Interval;
 pub use jet::Jet;
+pub use lines::MAX_LENGTH;
 pub use problem::{Constraint, Input, InputKind, KernelChoice, Parameter, Prediction, Problem, Range, Relation, Sense};
 
 /// Parses and checks a model.

@@ -4,18 +4,18 @@
 use crate::Diagnostic;
 
 /// The longest model, in bytes.
-const MAX_LENGTH: usize = 1 << 18;
+pub const MAX_LENGTH: usize = 1 << 18;
 /// The deepest nesting of brackets and powers.
 const MAX_NESTING: usize = 64;
 
 /// The source with every statement on one line.
 pub fn join(source: &str) -> Result<String, Diagnostic> {
     if source.len() > MAX_LENGTH {
-        let message = format!("a model may be {} KiB long, and this is {} KiB", MAX_LENGTH >> 10, source.len() >> 10);
+        let message = format!("this is longer than the {} KiB that a model may be", MAX_LENGTH >> 10);
         return Err(Diagnostic::new(&(0..1), message).help("is this a data file? The model comes first, then the data"));
     }
     let mut joined = String::with_capacity(source.len());
-    let mut open = Vec::new();
+    let (mut open, mut last) = (Vec::new(), None);
     for line in source.split_inclusive('\n') {
         let code = line.split(['#', '\n']).next().unwrap_or_default().replace('\u{feff}', "   ");
         let start = joined.len();
@@ -35,7 +35,7 @@ pub fn join(source: &str) -> Result<String, Diagnostic> {
             return Err(too_deep(start));
         }
         joined += &code;
-        let last = joined.trim_end_matches([' ', '\t', '\r']).chars().next_back();
+        last = code.trim_end_matches([' ', '\t', '\r']).chars().next_back().or(last);
         let goes_on = !open.is_empty() || last.is_some_and(|last| "+-−*/^,=<>≤≥".contains(last));
         joined.extend(std::iter::repeat_n(' ', line.len() - code.len()));
         if !goes_on && line.ends_with('\n') {

@@ -21,6 +21,7 @@ impl Dual {
     fn without(&self, at: usize, variable: &Symbol, rule: &'static str, text: &'static str) -> Option<Dual> {
         let (coefficient, value) =
             self.solve(&self.program.rows[at], variable).filter(|_| self.program.variables.len() > 1)?;
+        self.spend()?;
         let mut dual = self.clone();
         let program = &mut dual.program;
         let row = program.rows.remove(at);
@@ -75,7 +76,7 @@ impl Dual {
                 .enumerate()
                 .filter(|(_, row)| row.body.mentions(&variable.name) && row.body.as_symbol().is_none());
             let (at, row) = rows.next().filter(|_| rows.next().is_none())?;
-            let linear = program.cost.filter(|term| term.mentions(&variable.name)).is_affine();
+            let linear = program.cost.mentioning(&variable.name).is_affine();
             (row.equal && linear).then(|| {
                 self.without(
                     at,
@@ -92,18 +93,16 @@ impl Dual {
     /// Solves an equality for the variable that leaves the fewest rows coupling several unknowns.
     pub(super) fn eliminate_by_equality(&mut self) -> Option<()> {
         let variables = self.expendable();
-        let outcomes = |at: usize| -> Vec<Dual> {
-            variables
-                .iter()
-                .filter_map(|variable| self.without(at, variable, "Substitution", "An equality determines {}."))
-                .collect()
+        let best = |at: usize| {
+            let outcome = |variable| self.without(at, variable, "Substitution", "An equality determines {}.");
+            let mut choices = variables.iter().filter_map(outcome).peekable();
+            let first = choices.next()?;
+            if choices.peek().is_none() {
+                return Some(first);
+            }
+            std::iter::once(first).chain(choices).min_by_key(|choice| choice.clone().couplings())
         };
-        let equalities = self.program.rows.iter().enumerate().filter(|(_, row)| row.equal);
-        let mut choices = equalities.map(|(at, _)| outcomes(at)).find(|choices| !choices.is_empty())?;
-        if choices.len() > 1 {
-            choices.sort_by_cached_key(|choice| choice.clone().couplings());
-        }
-        *self = choices.swap_remove(0);
+        *self = (0..self.program.rows.len()).filter(|&at| self.program.rows[at].equal).find_map(best)?;
         Some(())
     }
 

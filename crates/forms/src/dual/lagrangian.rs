@@ -3,7 +3,7 @@
 //! With every atom written as a maximum over new multipliers, the Lagrangian is linear in the primal variables:
 //! L = g(u) + Σ v · Gᵥ(u). The dual maximises g subject to Gᵥ = 0.
 
-use super::{Dual, Origin};
+use super::{Dual, MAX_MULTIPLIERS, MAX_SIZE, Origin, too_large};
 use crate::extension::Extension;
 use crate::program::{Program, Row};
 use crate::{Step, Unavailable};
@@ -24,6 +24,10 @@ struct Gathering<'a> {
 
 /// The dual before any simplification.
 pub(super) fn raw_dual(model: &Problem, reserved: &BTreeMap<usize, Name>) -> Result<Dual, Unavailable> {
+    let size: usize = model.expressions().map(Expr::size).sum();
+    if size > MAX_SIZE || model.constraints.len().max(model.variables.len()) > MAX_MULTIPLIERS {
+        return Err(too_large());
+    }
     let spaces = model.coordinate_spaces();
     let spelled = |expr: &Expr| match spaces.is_empty() {
         true => expr.clone(),
@@ -32,7 +36,7 @@ pub(super) fn raw_dual(model: &Problem, reserved: &BTreeMap<usize, Name>) -> Res
     let primal = Program::of(&model.map(spelled));
     let mut program = Program { variables: Vec::new(), cost: Expr::zero(), rows: Vec::new(), ..primal.clone() };
     program.namer.0.extend(reserved.values().cloned());
-    let dual = Dual { program, origins: BTreeMap::new() };
+    let dual = Dual { program, origins: BTreeMap::new(), effort: Default::default() };
     let mut all = Gathering {
         dual,
         primal_ranges: model.ranges(),
@@ -44,6 +48,7 @@ pub(super) fn raw_dual(model: &Problem, reserved: &BTreeMap<usize, Name>) -> Res
     while let Some(call) = all.pending.keys().max_by_key(|call| call.args.iter().map(Expr::depth).max()).cloned() {
         let weight = all.pending.remove(&call).unwrap_or_default();
         all.conjugate(&call, &weight)?;
+        all.dual.spend().filter(|()| all.dual.origins.len() <= MAX_MULTIPLIERS).ok_or_else(too_large)?;
     }
     all.stationarity(model.variables.iter().map(|own| spelled(&own.into())));
     Ok(all.dual)
@@ -61,7 +66,7 @@ fn separate(factor: &Factor) -> Option<Expr> {
 
 impl Gathering<'_> {
     fn multiplier(&mut self, chosen: Option<Name>, shape: Shape, of_atom: bool, mask: &Expr) -> Symbol {
-        let Dual { program, origins } = &mut self.dual;
+        let Dual { program, origins, .. } = &mut self.dual;
         let origin = Origin { order: origins.len(), named: chosen.is_some(), of_atom, mask: mask.clone() };
         let wishes: &[&str] = if of_atom { &["u", "v", "z"] } else { &["chi", "psi", "pi"] };
         let name =

@@ -8,7 +8,9 @@ mod simplify;
 
 use crate::program::Program;
 use crate::{Pass, Step, Unavailable};
+use std::cell::Cell;
 use std::collections::BTreeMap;
+use std::rc::Rc;
 use svmfp_lang::names::Namer;
 use svmfp_lang::{Expr, Name, Problem, Sense, Symbol};
 
@@ -30,6 +32,20 @@ struct Origin {
 struct Dual {
     program: Program,
     origins: BTreeMap<Name, Origin>,
+    /// The symbols that the simplifier has gone through, in this dual and in all the copies that it tried.
+    effort: Rc<Cell<usize>>,
+}
+
+// The rules try variables against rows and multiply expressions out, so their cost grows much faster than the model.
+/// The most symbols in a model's objective and constraints.
+const MAX_SIZE: usize = 5000;
+/// The most variables of a model, and the most multipliers before simplification.
+const MAX_MULTIPLIERS: usize = 128;
+/// The most effort that simplification may take.
+const MAX_EFFORT: usize = 500_000;
+
+fn too_large() -> Unavailable {
+    Unavailable("the model has too many terms and constraints for its dual to be derived; join them in sums".into())
 }
 
 /// Derives the dual of a model.
@@ -39,7 +55,8 @@ pub fn derive(model: &Problem) -> Result<Pass, Unavailable> {
             "the objective is a ratio, which is not convex; `--form transformed` is its convex equivalent".into(),
         ));
     }
-    let simplified = |names: &BTreeMap<usize, Name>| lagrangian::raw_dual(model, names).map(Dual::simplified);
+    let simplified =
+        |names: &BTreeMap<usize, Name>| lagrangian::raw_dual(model, names)?.simplified().ok_or_else(too_large);
     // The first run shows which multipliers last. They get the familiar names, and the second run uses them.
     let (mut dual, mut namer) = (simplified(&BTreeMap::new())?, Namer(model.names()));
     let unnamed =
@@ -56,6 +73,11 @@ pub fn derive(model: &Problem) -> Result<Pass, Unavailable> {
         .collect();
     if !names.is_empty() {
         dual = simplified(&names)?;
+    }
+    if dual.program.variables.is_empty() {
+        return Err(Unavailable(
+            "its dual has no unknowns: the model is unbounded, or its objective is constant".into(),
+        ));
     }
     let mut pass = dual.program.finish(model.sense.opposite());
     let name = Expr::from(&Symbol::positive(namer.fresh(&["D", "G"])));

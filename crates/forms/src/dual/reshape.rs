@@ -84,7 +84,7 @@ impl Dual {
             own.shape.axes().next().is_none() && program.rows.iter().all(|row| !row.body.mentions(&own.name))
         };
         let (variable, terms, squares) = program.variables.iter().filter(is_free).find_map(|variable| {
-            let terms = program.cost.filter(|term| term.mentions(&variable.name));
+            let terms = program.cost.mentioning(&variable.name);
             let split = |(call, c): (Call, Expr)| call.args[0].linear_in(variable).map(|(a, r)| (c, a, r));
             let squares: Vec<_> = calls(&terms, &atoms::SQUARE).into_iter().map(split).collect::<Option<_>>()?;
             let plain = squares.iter().all(|(_, a, _)| a.shape().is_scalar())
@@ -129,6 +129,7 @@ impl Dual {
             |by: &Expr| program.cost.rewrite(&mut |factor| (square.as_factor() == Some(factor)).then(|| by.clone()));
         let is_cap = |row: &Row| {
             !row.equal
+                && pair.iter().all(|own| row.body.mentions(&own.name))
                 && (&row.body - row.body.constant())
                     .multiple_of(&(&first + &second))
                     .is_some_and(|k| (-k).is_positive())
@@ -136,6 +137,7 @@ impl Dual {
         if !program.rows.iter().any(is_cap) && !program.cost.any(|factor| square.as_factor() == Some(factor)) {
             return None;
         }
+        self.spend()?;
         let (shift, ranges) = (Symbol::variable("#shift", pair[0].shape.clone()), program.ranges());
         let trend = |expr: &Expr| {
             let moved = pair
@@ -188,7 +190,7 @@ impl Dual {
         let (variable, shift) = self.program.variables.iter().filter(generated).find_map(|variable| {
             let mut holders = vectors.iter().filter(|vector| vector.mentions(&variable.name));
             let vector = holders.next().filter(|_| holders.next().is_none())?;
-            let unit = vector.filter(|term| term.mentions(&variable.name)).substitute(variable, &Expr::one());
+            let unit = vector.mentioning(&variable.name).substitute(variable, &Expr::one());
             let (direction, coefficient) = directions(&unit).pop_first().filter(|_| directions(&unit).len() == 1)?;
             let offset = directions(&vector.constant()).remove(&direction)?;
             coefficient.is_invertible().then(|| (variable.clone(), -offset / coefficient))

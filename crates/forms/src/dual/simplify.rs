@@ -1,6 +1,6 @@
 //! The simplifier's loop, and the rules that drop what says nothing.
 
-use super::Dual;
+use super::{Dual, MAX_EFFORT};
 use crate::program::Row;
 use crate::tidy::tidy;
 use svmfp_lang::{Expr, Ranges};
@@ -20,13 +20,23 @@ const RULES: [Rule; 8] = [
 ];
 
 impl Dual {
-    /// Applies the rules until none does. Each one removes a variable, a coupling or an offset, so this ends.
-    pub(super) fn simplified(mut self) -> Dual {
-        self.clean();
-        while RULES.iter().any(|rule| rule(&mut self).is_some()) {
+    /// Applies the rules until none does, or gives `None` if that takes too long. Each one removes a variable, a
+    /// coupling or an offset.
+    pub(super) fn simplified(mut self) -> Option<Dual> {
+        loop {
+            self.spend()?;
             self.clean();
+            if !RULES.iter().any(|rule| rule(&mut self).is_some()) {
+                return self.spend().map(|()| self);
+            }
         }
-        self
+    }
+
+    /// Counts one pass over the whole dual, or gives `None` if the effort is used up.
+    pub(super) fn spend(&self) -> Option<()> {
+        let size = self.program.cost.size() + self.program.rows.iter().map(|row| row.body.size()).sum::<usize>();
+        self.effort.update(|effort| effort.saturating_add(size));
+        (self.effort.get() <= MAX_EFFORT).then_some(())
     }
 
     /// Tidies every expression, and drops implied rows and unused variables.

@@ -11,7 +11,10 @@ impl std::iter::Sum for Expr {
         let mut terms: BTreeMap<Monomial, Rational> = BTreeMap::new();
         for part in parts {
             for (monomial, coefficient) in part.terms() {
-                *terms.entry(monomial.clone()).or_default() += coefficient;
+                terms
+                    .entry(monomial.clone())
+                    .and_modify(|sum| *sum += coefficient)
+                    .or_insert_with(|| coefficient.clone());
             }
         }
         Expr::from_terms(terms)
@@ -65,9 +68,19 @@ fn multiply(left: &Expr, right: &Expr) -> Expr {
         .map(|((first, a), (second, b))| {
             let mut product = first.clone();
             for (factor, exponent) in second {
-                *product.entry(factor.clone()).or_default() += exponent;
+                product.entry(factor.clone()).and_modify(|sum| *sum += exponent).or_insert_with(|| exponent.clone());
             }
-            normal_term(product, a * b)
+            // A product of fractions costs three greatest common divisors, and most coefficients are 1.
+            normal_term(
+                product,
+                if a.is_one() {
+                    b.clone()
+                } else if b.is_one() {
+                    a.clone()
+                } else {
+                    a * b
+                },
+            )
         })
         .sum()
 }

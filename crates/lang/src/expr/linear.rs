@@ -42,7 +42,7 @@ impl Expr {
     /// For a per-sample variable it is the gradient for one copy of the row, so row weights do not appear in it.
     pub fn gradient(&self, variable: &Symbol, weight: &Expr, axes: &Shape) -> Option<Expr> {
         let mut pieces = Vec::new();
-        self.filter(|term| term.mentions(&variable.name)).distribute(weight, axes, &mut |leaf, weight| match leaf {
+        self.mentioning(&variable.name).distribute(weight, axes, &mut |leaf, weight| match leaf {
             Leaf::Variable(symbol) if symbol.name == variable.name => {
                 pieces.push((symbol == variable).then_some(weight))
             }
@@ -83,7 +83,7 @@ impl Expr {
     /// `(c, rest)` with `self = c · variable + rest`, where `c` is constant and `rest` is free of the variable.
     pub fn linear_in(&self, variable: &Symbol) -> Option<(Expr, Expr)> {
         let own = Expr::from(variable);
-        let coefficient = self.parts().remove(&own)?;
+        let coefficient = self.mentioning(&variable.name).parts().remove(&own)?;
         let rest = self - &coefficient * own;
         (!rest.mentions(&variable.name)).then_some((coefficient, rest))
     }

@@ -5,6 +5,14 @@ use crate::atoms;
 use num_traits::One;
 use std::collections::{BTreeMap, BTreeSet};
 
+fn occurs(name: &str, monomial: &Monomial) -> bool {
+    monomial.keys().any(|factor| match factor {
+        Factor::Symbol(Symbol { name: own, .. }) | Factor::Point(own) | Factor::Entry(own) => **own == *name,
+        Factor::Sum(Axis::Coordinate(own), _) if **own == *name => true,
+        _ => factor.children().iter().any(|child| child.mentions(name)),
+    })
+}
+
 impl Expr {
     /// Groups terms by their chosen factors: each key is a product of those, each value what multiplies it.
     pub fn collect(&self, chosen: impl Fn(&Factor) -> bool) -> BTreeMap<Expr, Expr> {
@@ -24,12 +32,22 @@ impl Expr {
 
     /// The terms that pass a test.
     pub fn filter(&self, test: impl Fn(&Expr) -> bool) -> Expr {
-        self.summands().filter(test).sum()
+        self.terms_where(|monomial, number| test(&Expr::term(monomial.clone(), number.clone())))
+    }
+
+    fn terms_where(&self, test: impl Fn(&Monomial, &Rational) -> bool) -> Expr {
+        let chosen = self.terms().filter(|(monomial, number)| test(monomial, number));
+        Expr::from_terms(chosen.map(|(monomial, number)| (monomial.clone(), number.clone())).collect())
+    }
+
+    /// The terms in which a name occurs.
+    pub fn mentioning(&self, name: &str) -> Expr {
+        self.terms_where(|monomial, _| occurs(name, monomial))
     }
 
     /// The terms without unknowns.
     pub fn constant(&self) -> Expr {
-        self.filter(|term| !term.is_variable())
+        self.terms_where(|monomial, _| !monomial.keys().any(Factor::is_variable))
     }
 
     /// The expression with only the chosen factors left in each term.
@@ -62,13 +80,7 @@ impl Expr {
 
     /// Whether a name occurs in it.
     pub fn mentions(&self, name: &str) -> bool {
-        self.any(|factor| match factor {
-            Factor::Symbol(Symbol { name: own, .. })
-            | Factor::Point(own)
-            | Factor::Entry(own)
-            | Factor::Sum(Axis::Coordinate(own), _) => **own == *name,
-            _ => false,
-        })
+        self.terms().any(|(monomial, _)| occurs(name, monomial))
     }
 
     /// The unknowns in it.
@@ -107,13 +119,14 @@ impl Expr {
         if !self.mentions(&symbol.name) {
             return self.clone();
         }
-        self.rewrite(&mut |factor| match factor {
+        let changed = self.mentioning(&symbol.name).rewrite(&mut |factor| match factor {
             Factor::Symbol(own) if own.name == symbol.name && own.shape == symbol.shape => Some(value.clone()),
             Factor::Symbol(own) if own.name == symbol.name && own.shape.coordinate.is_some() => {
                 Some(value.coordinate())
             }
             _ => None,
-        })
+        });
+        changed + self.terms_where(|monomial, _| !occurs(&symbol.name, monomial))
     }
 
     /// The same expression without the names that `as` gave.

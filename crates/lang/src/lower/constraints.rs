@@ -59,6 +59,7 @@ impl<'a> Lowerer<'a> {
                 return Err(Diagnostic::new(span, "`!=` is not convex").help("it is allowed only after `where`"));
             }
         };
+        self.count(left.size() + right.size() + mask.size(), span)?;
         let strict = matches!(comparison, Comparison::Less | Comparison::Greater);
         let name = name.unwrap_or_else(|| self.hidden_name());
         self.problem.constraints.push(Constraint {

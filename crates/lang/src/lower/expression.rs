@@ -1,6 +1,6 @@
 //! Names, indices and arithmetic.
 
-use super::{Checked, Lowerer};
+use super::{Checked, Lowerer, MAX_EFFORT, too_many_symbols};
 use crate::syntax::{Kind, Node, Span, Test, Word};
 use crate::{Axis, Diagnostic, Expr, Name, atoms};
 
@@ -84,8 +84,11 @@ impl Lowerer<'_> {
             Kind::Total(index, conditions, body) => self.total(index, conditions, body)?,
             Kind::Test(test) => self.conditions(std::slice::from_ref(test))?,
         };
+        self.effort.update(|effort| effort.saturating_add(value.expr.size()));
         if value.expr.size() > MAX_SIZE || value.expr.depth() > MAX_DEPTH {
             Err(too_large(&node.span))
+        } else if self.effort.get() > MAX_EFFORT {
+            Err(too_many_symbols(&node.span))
         } else {
             Ok(value)
         }

@@ -5,7 +5,7 @@ mod calls;
 mod constraints;
 mod expression;
 
-use crate::syntax::{Declaration, Ends, Kind, Label, Node, Statement, Word};
+use crate::syntax::{Declaration, Ends, Kind, Label, Node, Span, Statement, Word};
 use crate::{Diagnostic, Expr, Factor, Input, InputKind, KernelChoice, Name, Parameter, Prediction, Problem, Range};
 use crate::{Rational, Role, Shape, Symbol, names};
 use expression::Value;
@@ -33,6 +33,21 @@ struct Lowerer<'a> {
     sides: Vec<(Option<&'a Node>, &'a Node)>,
     /// The names that `as` gives, which are declared once their statement is read.
     labels: std::cell::RefCell<Vec<Word>>,
+    /// The symbols of the constraints and definitions so far.
+    size: usize,
+    /// The symbols of every part of every expression so far, even where they cancel.
+    effort: std::cell::Cell<usize>,
+}
+
+/// The most names, and the most symbols in all constraints and definitions together when they are written out.
+const MAX_NAMES: usize = 2000;
+const MAX_TOTAL: usize = 50_000;
+/// Nesting repeats each symbol in many parts, but not in more than this allows.
+const MAX_EFFORT: usize = 64 * MAX_TOTAL;
+
+fn too_many_symbols(span: &Span) -> Diagnostic {
+    Diagnostic::new(span, format!("written out, the model has more than {MAX_TOTAL} symbols"))
+        .help("make a repeated part a variable, or state many constraints as one with a free index")
 }
 
 /// Checks the statements of `source`.
@@ -101,6 +116,10 @@ impl<'a> Lowerer<'a> {
                 Diagnostic::new(&name.span, format!("`{}` is {meaning}", name.text)).help("choose another name")
             );
         }
+        if self.scope.len() >= MAX_NAMES {
+            return Err(Diagnostic::new(&name.span, format!("a model may declare {MAX_NAMES} names"))
+                .help("keep values in `data` inputs, and unknowns in vectors or per-sample variables"));
+        }
         match self.scope.insert(name.text.clone(), Binding { expr, indexed, body: None }) {
             Some(_) => {
                 Err(Diagnostic::new(&name.span, format!("`{}` is already declared", name.text))
@@ -108,6 +127,12 @@ impl<'a> Lowerer<'a> {
             }
             None => Ok(()),
         }
+    }
+
+    /// Counts the symbols of a constraint or a definition towards the limit of the whole model.
+    fn count(&mut self, size: usize, span: &Span) -> Checked<()> {
+        self.size += size;
+        if self.size > MAX_TOTAL { Err(too_many_symbols(span)) } else { Ok(()) }
     }
 
     fn input(&mut self, name: &Word, kind: &Word) -> Checked<()> {
@@ -245,6 +270,7 @@ impl<'a> Lowerer<'a> {
                     label.name.text, free.text
                 )));
         }
+        self.count(value.expr.size(), &body.span)?;
         self.declare(&label.name, Some(value.expr.clone()), label.index.is_some())?;
         self.scope.entry(label.name.text.clone()).and_modify(|binding| binding.body = Some(body));
         self.problem.definitions.push((label.name.text.clone(), value.expr.algebraic()));

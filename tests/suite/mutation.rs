@@ -1,4 +1,5 @@
 //! Models with random edits: none may panic, and one that is accepted has a dual that parses and has the same optimum.
+//! Its fitted files must load.
 //!
 //! `SVMFP_MUTANTS=100000` tries more.
 
@@ -69,7 +70,8 @@ fn check(source: &str) -> Result<(), String> {
     let optima: Vec<_> = results
         .into_iter()
         .flatten()
-        .filter_map(|(model, form)| Some(solve(model, form).ok()?.report().objective))
+        .filter_map(|(model, form)| solve(model, form).ok())
+        .map(|fitted| svmfp::Fitted::from_bytes(&fitted.to_bytes()).unwrap().report().objective)
         .collect();
     match optima.iter().all(|own| is_close(*own, optima[0], 5e-3) || (own - optima[0]).abs() < 1e-5) {
         true => Ok(()),

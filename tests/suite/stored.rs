@@ -1,6 +1,7 @@
 //! Fitted files as released. Every later release must open them and predict what they predicted then.
 
 use crate::support::path;
+use rayon::prelude::*;
 use svmfp::Fitted;
 
 #[test]
@@ -32,4 +33,24 @@ fn a_damaged_or_newer_file_is_refused() {
         assert!(refusal(&altered).contains("damaged") && refusal(&bytes[..at]).contains("damaged"));
     }
     assert!(refusal(&[&bytes[..8], &[2], &bytes[9..]].concat()).contains("newer release"));
+}
+
+/// Loads a fitted file whose checksum has been made right, and predicts with it.
+fn resealed(mut bytes: Vec<u8>) -> Option<svmfp::Predictions> {
+    let checksum = crc32fast::hash(&bytes[16..]);
+    bytes[12..16].copy_from_slice(&checksum.to_le_bytes());
+    let fitted = Fitted::from_bytes(&bytes).ok()?;
+    let _ = (fitted.summary(), fitted.to_json(), fitted.coordinates(), fitted.to_libsvm());
+    let source = fitted.read(Some(&path("tests/fitted/v1/rows.csv")), &Default::default()).ok()?;
+    fitted.predict(fitted.recipe().apply_owned(source).ok()?).ok()
+}
+
+#[test]
+fn parts_that_disagree_under_a_right_checksum_never_panic() {
+    for name in ["prepared", "classes", "linear"] {
+        let bytes = std::fs::read(path(&format!("tests/fitted/v1/{name}.fit"))).unwrap();
+        assert!(resealed(bytes.clone()).is_some());
+        let is_refused = |&at: &usize| resealed([&bytes[..at], &[bytes[at] ^ 1], &bytes[at + 1..]].concat()).is_none();
+        assert!((16..bytes.len()).into_par_iter().filter(is_refused).count() > 100, "{name}");
+    }
 }

@@ -1,7 +1,7 @@
 //! Plain tables.
 
 /// Text without the control characters that a terminal would obey.
-pub fn printable(text: &str) -> String {
+fn printable(text: &str) -> String {
     text.replace(char::is_control, "\u{fffd}")
 }
 

@@ -87,6 +87,11 @@ pub enum Cause {
     RepeatedColumn(String),
     #[error("`{input}` has no column: choose with --bind {input}=COLUMNS among {}", list(columns))]
     Unbound { input: String, columns: Vec<String> },
+    #[error(
+        "the rows are empty after column {filled}, which may be missing cells or a delimiter at the end of each line; \
+         add a header, or choose with --bind {input}=COLUMNS"
+    )]
+    BlankColumn { input: String, filled: usize },
     #[error("`{input}` takes {}, but gets {found}", count(*expected, "column"))]
     Width { input: String, expected: usize, found: usize },
     #[error("`{0}` has no data: give a DATA file, or --bind {0}=@FILE")]
@@ -191,7 +196,7 @@ pub(crate) fn printable(text: &str) -> String {
     text.chars().take(LONGEST).map(escape).chain(text.chars().nth(LONGEST).map(|_| "…".into())).collect()
 }
 
-fn quoted(text: &str) -> String {
+pub(crate) fn quoted(text: &str) -> String {
     format!("`{}`", printable(text))
 }
 

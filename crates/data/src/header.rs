@@ -12,6 +12,8 @@ pub(crate) struct Header {
     names: Vec<String>,
     /// Whether the file gave names.
     pub is_named: bool,
+    /// In a table without names, the empty columns after these: delimiters that end the lines, or missing cells.
+    pub blank: usize,
     by_folded_name: FxHashMap<String, Vec<usize>>,
 }
 
@@ -31,9 +33,9 @@ pub(crate) fn is_identifier_name(name: &str) -> bool {
 }
 
 impl Header {
-    pub fn unnamed(width: usize) -> Self {
+    pub fn unnamed(width: usize, blank: usize) -> Self {
         let names = (1..=width).map(|position| position.to_string()).collect();
-        Self { names, is_named: false, by_folded_name: FxHashMap::default() }
+        Self { names, is_named: false, blank, by_folded_name: FxHashMap::default() }
     }
 
     pub fn named(mut names: Vec<String>, width: usize) -> Self {
@@ -45,7 +47,7 @@ impl Header {
             }
             by_folded_name.entry(fold(name)).or_default().push(column);
         }
-        Self { names, is_named: true, by_folded_name }
+        Self { names, is_named: true, blank: 0, by_folded_name }
     }
 
     pub fn width(&self) -> usize {

@@ -59,12 +59,11 @@ impl Labels {
         position(label).or_else(|| position(&canonical(label, Mark::Point))).ok_or_else(unknown)
     }
 
-    /// Makes a class the last of two, and says whether several others became one.
-    pub(crate) fn set_positive(&mut self, positive: usize) -> bool {
-        let name = self.classes.remove(positive);
-        let merged = self.classes.len() > 1;
-        if merged {
-            self.classes = vec![format!("not {name}")];
+    /// Makes a class the last of two, and gives the others if they are several and so became one.
+    pub(crate) fn set_positive(&mut self, positive: usize) -> Vec<String> {
+        let (name, mut merged) = (self.classes.remove(positive), Vec::new());
+        if self.classes.len() > 1 {
+            merged = std::mem::replace(&mut self.classes, vec![format!("not {name}")]);
         }
         let last = self.classes.len() as u32;
         self.classes.push(name);
@@ -81,11 +80,16 @@ impl Labels {
         self.classes.iter().zip(occurs).filter(|pair| pair.1).map(|pair| pair.0.clone()).collect()
     }
 
-    /// For each class, its position among the known ones, which may have kept a spelling such as `01`.
+    /// For each class, its position among the known ones, which may have kept a spelling such as `01`, or differ from
+    /// it in case or a final period.
     pub(crate) fn positions_in(&self, known: &[String]) -> Vec<Option<u32>> {
         let respelt = known.iter().map(|class| canonical(class, Mark::Point)).zip(0..);
         let index: FxHashMap<String, u32> = respelt.chain(known.iter().cloned().zip(0..)).collect();
-        self.classes.iter().map(|class| index.get(class).copied()).collect()
+        let mut similar = FxHashMap::default();
+        for (plain, at) in known.iter().zip(0..).filter_map(|(class, at)| Some((plain(class)?, at))) {
+            similar.entry(plain).and_modify(|only| *only = None).or_insert(Some(at));
+        }
+        self.classes.iter().map(|class| index.get(class).copied().or_else(|| *similar.get(&plain(class)?)?)).collect()
     }
 
     /// Recodes to the known classes. Any other class joins the first if `merged`, and else comes after them.
@@ -122,6 +126,11 @@ fn canonical(cell: &str, mark: Mark) -> String {
     mark.parse(cell).filter(exact).map_or_else(|| cell.nfc().collect(), |number| (number + 0.0).to_string())
 }
 
+/// What the spellings of one word share. Case does tell apart single letters, and genotypes such as `Aa` and `aa`.
+fn plain(word: &str) -> Option<String> {
+    (word.nfc().count() > 2).then(|| word.nfkc().collect::<String>().trim_end_matches(['.', '\0']).to_lowercase())
+}
+
 /// The different cells that are neither numbers nor missing, with their positions.
 fn words(texts: &Texts, mark: Mark) -> impl Iterator<Item = (usize, &String)> {
     texts.values.iter().enumerate().filter(move |(_, cell)| !number::is_missing(cell) && mark.parse(cell).is_none())
@@ -141,9 +150,7 @@ pub(crate) fn check_strays(texts: &Texts, mark: Mark) -> Result<()> {
 /// Refuses two spellings of one word, which would become two classes.
 pub(crate) fn check_spelling(texts: &Texts, mark: Mark) -> Result<()> {
     let mut seen = FxHashMap::default();
-    // Case does tell apart single letters, and genotypes such as `Aa` and `aa`.
-    for (value, word) in words(texts, mark).filter(|(_, word)| word.nfc().count() > 2) {
-        let plain = word.nfkc().collect::<String>().trim_end_matches(['.', '\0']).to_lowercase();
+    for (value, word, plain) in words(texts, mark).filter_map(|(value, word)| Some((value, word, plain(word)?))) {
         if let Some(other) = seen.insert(plain, word).filter(|other| other.nfc().ne(word.nfc())) {
             return Err(texts.blame(value, Cause::SimilarLabels(other.clone(), word.clone())));
         }

@@ -10,14 +10,15 @@ use crate::header::{Header, is_identifier_name};
 use crate::labels::{NO_CLASS, check_spelling, check_strays};
 use crate::source::{Field, Kept, Source};
 use crate::texts::Texts;
-use crate::{Cause, Column, Kind, Labels, Matrix, Options, Result};
+use crate::{Cause, Column, Kind, Labels, Matrix, Options, Result, rebind};
 
 /// Reads what the requests ask for, from their own files or else from the one at `path`.
 pub(crate) fn load(path: Option<&Path>, requests: &[Request], options: &Options) -> Result<Source> {
     let groups = group(path, requests)?;
     let expected = expected_names(requests, options);
-    let open = |path: &Path| File::open(path, &expected).map_err(|error| error.in_file(&display(path)));
-    let files = groups.iter().map(|(path, _)| open(path)).collect::<Result<Vec<_>>>()?;
+    let files =
+        groups.iter().map(|(path, own)| open(path, &expected, own).map_err(|error| error.in_file(&display(path))));
+    let files = files.collect::<Result<Vec<_>>>()?;
     let headers: Vec<&Header> = files
         .iter()
         .filter_map(|file| if let File::Columns(sheet) = file { Some(&sheet.header) } else { None })
@@ -34,6 +35,14 @@ pub(crate) fn load(path: Option<&Path>, requests: &[Request], options: &Options)
     let order = |field: &Field| requests.iter().position(|request| request.name == field.name);
     loader.source.fields.sort_by_key(order);
     Ok(loader.source)
+}
+
+fn open(path: &Path, expected: &[&str], requests: &[&Request]) -> Result<File> {
+    let mut file = File::open(path, expected)?;
+    if let File::Columns(sheet) = &mut file {
+        rebind::settle_width(&mut sheet.header, requests)?;
+    }
+    Ok(file)
 }
 
 /// Each file with its requests, the main file first.
@@ -104,7 +113,13 @@ impl Loader<'_> {
         } else {
             let width = if let Column::Features(matrix) = &column { matrix.width() } else { 1 };
             let binding = Binding { file: self.source.files.len(), width, layout };
-            self.source.fields.push(Field { name: request.name.into(), binding, column, categories, merged: false });
+            self.source.fields.push(Field {
+                name: request.name.into(),
+                binding,
+                column,
+                categories,
+                merged: Vec::new(),
+            });
         }
     }
 

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::bind::{Binder, Choice, Columns, Request};
+use crate::header::Header;
 use crate::{Cause, Result};
 
 /// The columns of a request, in the order of training. The user's selection comes first, then names, then positions.
@@ -24,7 +25,7 @@ pub(crate) fn find(
         (None, _) if is_whole_file => vec![0],
         (None, Some(Err(_))) if request.optional => return Ok(None),
         (None, Some(named)) => named?,
-        (None, None) => match by_position(binder, request, trained) {
+        (None, None) => match by_position(binder.requests, header.width(), request, trained) {
             Some(columns) => columns,
             None if request.optional => return Ok(None),
             None => return Err(Cause::Unbound { input: request.name.into(), columns: header.names().to_vec() }.into()),
@@ -47,25 +48,53 @@ fn in_trained_order(request: &Request, trained: &Columns, selected: &[usize]) ->
 
 /// Without names a table is recognised by its width: it has all the columns of training, or all but the targets,
 /// or only those needed.
-fn by_position(binder: &Binder, request: &Request, trained: &Columns) -> Option<Vec<usize>> {
+fn by_position(requests: &[&Request], width: usize, request: &Request, trained: &Columns) -> Option<Vec<usize>> {
     let file = |request: &Request| request.trained.map(|binding| binding.file);
-    let fellows = binder.requests.iter().filter(|other| file(other) == file(request));
+    let fellows = requests.iter().filter(|other| file(other) == file(request));
     let positions = |optional: bool| -> BTreeSet<usize> {
         let columns =
             fellows.clone().filter(|other| other.optional == optional).filter_map(|other| other.trained_columns());
         columns.flat_map(|columns| columns.positions.iter().copied()).collect()
     };
-    let (needed, targets, width) = (positions(false), positions(true), binder.header.width());
+    let needed = positions(false);
+    let targets = &positions(true) - &needed;
     if needed.is_empty() {
-        return None;
+        None
     } else if width == trained.table_width {
-        return Some(trained.positions.clone());
+        Some(trained.positions.clone())
+    } else if request.optional {
+        None
+    } else if width + targets.len() == trained.table_width {
+        Some(ranks(&trained.positions, targets).zip(&trained.positions).map(|(before, own)| own - before).collect())
+    } else {
+        (width == needed.len()).then(|| ranks(&trained.positions, needed).collect())
     }
-    let others =
-        (0..trained.table_width).filter(|column| needed.contains(column) || !targets.contains(column)).collect();
-    let layout =
-        [others, needed].into_iter().find(|layout: &BTreeSet<_>| layout.len() == width && !request.optional)?;
-    Some(ranks(&trained.positions, layout).collect())
+}
+
+/// Takes the blank columns of a table without names as missing cells if it fits the training table only so. If it
+/// fits both with and without them, and an input's columns depend on that, it is refused.
+pub(crate) fn settle_width(header: &mut Header, requests: &[&Request]) -> Result<()> {
+    let (filled, all) = (header.width(), header.width() + header.blank);
+    for request in requests.iter().filter(|request| !request.optional && all > filled) {
+        let Some(trained) = request.trained_columns() else { continue };
+        if let Some(selection) = request.selection {
+            // A selection means the filled columns if there are enough of them.
+            if !header.select(selection).is_ok_and(|columns| columns.len() >= trained.names.len()) {
+                *header = Header::unnamed(all, 0);
+            }
+            continue;
+        }
+        let mut fits =
+            (filled..=all).filter_map(|width| Some((width, by_position(requests, width, request, trained)?)));
+        let Some((width, columns)) = fits.next() else { continue };
+        if fits.any(|other| other.1 != columns) {
+            return Err(Cause::BlankColumn { input: request.name.into(), filled }.into());
+        }
+        if width > header.width() {
+            *header = Header::unnamed(width, all - width);
+        }
+    }
+    Ok(())
 }
 
 /// For each position, the number of smaller ones in the layout.

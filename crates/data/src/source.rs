@@ -36,8 +36,8 @@ pub(crate) struct Field {
     pub column: Column,
     /// The one-hot columns of a features input.
     pub categories: Vec<Labels>,
-    /// Whether `--positive` made one class of several.
-    pub merged: bool,
+    /// The labels of which `--positive` made one class.
+    pub merged: Vec<String>,
 }
 
 /// A column whose text is copied to the output.
@@ -91,7 +91,7 @@ impl Source {
             let column = validate(&name, column, if missing.is_some() { Tolerance::Missing } else { Tolerance::None })?;
             let width = if let Column::Features(matrix) = &column { matrix.width() } else { 1 };
             let binding = Binding { file: 0, width, layout: Layout::Memory };
-            source.fields.push(Field { name, binding, column, categories: Vec::new(), merged: false });
+            source.fields.push(Field { name, binding, column, categories: Vec::new(), merged: Vec::new() });
         }
         weights.iter().try_for_each(|weights| source.check_length("weights", weights.len()))?;
         Self { weights, ..source }.set_aside_incomplete()
@@ -300,7 +300,7 @@ impl Field {
     fn select(&self, rows: &[usize]) -> Self {
         let (name, binding, column) = (self.name.clone(), self.binding.clone(), self.column.select(rows));
         let categories = self.categories.iter().map(|levels| levels.select(rows)).collect();
-        Self { name, binding, column, categories, merged: self.merged }
+        Self { name, binding, column, categories, merged: self.merged.clone() }
     }
 }
 

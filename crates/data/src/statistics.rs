@@ -26,7 +26,7 @@ impl Slots {
         Self::Only(columns)
     }
 
-    fn len(&self) -> usize {
+    pub fn len(&self) -> usize {
         match self {
             Self::All(width) => *width,
             Self::Only(columns) => columns.len(),

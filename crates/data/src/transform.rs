@@ -72,6 +72,13 @@ impl Transform {
         Self { width, slots, maps, shifts, levels }
     }
 
+    /// Whether it has a map for each slot, and takes the given number of features.
+    pub fn is_consistent(&self, width: usize) -> bool {
+        let is_sorted = !matches!(&self.slots, Slots::Only(columns) if !columns.is_sorted_by(|a, b| a < b));
+        let covers = self.maps.len() == self.slots.len() && (!self.shifts || self.slots == Slots::All(width));
+        is_sorted && covers && self.width == width && width < u32::MAX as usize
+    }
+
     /// Whether every feature that is present stays as it is.
     pub fn is_identity(&self) -> bool {
         self.levels.is_empty() && self.maps.iter().all(|map| map.shift == 0.0 && map.divisor == 1.0)

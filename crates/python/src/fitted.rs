@@ -10,10 +10,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 use svmfp::data::{Column, Dataset};
-use svmfp::{Machine, StoredVector};
+use svmfp::{LabelType, Machine, StoredVector};
 
 type Matrix<'py> = Bound<'py, PyArray2<f64>>;
 type Positions<'py> = Bound<'py, PyArray1<isize>>;
+
+/// The types of label that a file records, by their names in Python.
+const LABEL_TYPES: [(&str, LabelType); 2] = [("str", LabelType::Text), ("float", LabelType::Real)];
 
 /// A fitted model.
 #[pyclass(frozen, module = "svmfp._core")]
@@ -82,8 +85,14 @@ impl Fitted {
         (PyBytes::new(py, &py.detach(|| self.0.to_bytes())),)
     }
 
-    fn save(&self, py: Python<'_>, path: PathBuf) -> PyResult<()> {
-        py.detach(|| self.0.save(path)).map_err(exception)
+    fn save(&self, py: Python<'_>, path: PathBuf, label_type: Option<&str>) -> PyResult<()> {
+        let label_type = LABEL_TYPES.iter().find(|own| Some(own.0) == label_type).map(|own| own.1);
+        py.detach(|| self.0.with_label_type(label_type).save(path)).map_err(exception)
+    }
+
+    #[getter]
+    fn label_type(&self) -> Option<&str> {
+        LABEL_TYPES.iter().find(|own| Some(own.1) == self.0.label_type()).map(|own| own.0)
     }
 
     #[getter]

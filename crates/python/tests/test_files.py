@@ -52,12 +52,16 @@ def test_bad_files_are_refused(tmp_path, cancer):
 
 @pytest.mark.parametrize(
     "classes",
-    [[False, True], ["1.1", "1.10"], ["1_1", "2"], ["01", "02"], ["1", "nan"], [-1, 2**60 + 1], [1e-7, 2.0]],
+    [
+        *([False, True], [-1, 2**60 + 1], [1e-7, 2.0], [0.0, 1.0]),
+        *(["1.1", "1.10"], ["1_1", "2"], ["01", "02"], ["1", "nan"], ["1", "2"], ["False", "True"]),
+    ],
     ids=str,
 )
 def test_a_file_keeps_the_labels(tmp_path, cancer, classes):
     solution = Model.load("c_svm").solve(x=cancer.x, y=np.array(classes)[cancer.y])
     solution.save(tmp_path / "fitted")
+    Solution.load(tmp_path / "fitted").save(tmp_path / "fitted")
     assert_array_equal(Solution.load(tmp_path / "fitted").predict(cancer.x), solution.predict(cancer.x), strict=True)
 
 

@@ -41,7 +41,9 @@ mod tune;
 pub use bounds::{Bounds, Extent};
 pub use conic_export::ConicFormat;
 pub use error::{Error, Result};
-pub use fitted::{Coordinates, Export, Fitted, Machine, Metric, Predictions, Scores, StoredSpace, StoredVector};
+pub use fitted::{
+    Coordinates, Export, Fitted, LabelType, Machine, Metric, Predictions, Scores, StoredSpace, StoredVector,
+};
 pub use job::Job;
 pub use model::{CATALOGUE, Model, Overview};
 pub use output::Output;

@@ -71,7 +71,7 @@ impl Model {
                     advice.unwrap_or("; `svmfp-model models` lists those".into())
                 )
             }
-            _ => match Model::parse(&text, &svmfp_data::read_text(path)?) {
+            _ => match Model::parse(&text, &svmfp_data::read_text(path, svmfp_lang::MAX_LENGTH)?) {
                 Err(Error::Model(diagnostic)) if !text.ends_with(".fp") && text != "-" => Err(Error::Model(format!(
                     "{}\n\n`{text}` was read as a model. The model comes first, then the data: `svmfp-model solve c_svm DATA`",
                     diagnostic.trim_end()

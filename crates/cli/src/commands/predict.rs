@@ -51,13 +51,6 @@ fn numbers<'a>(name: &str, labels: &[String], columns: &'a [Vec<f64>]) -> Column
     }
 }
 
-/// The first few labels, and the number of the others.
-fn listed(labels: &[String]) -> String {
-    const MOST: usize = 6;
-    let shown: Vec<_> = labels.iter().take(MOST).map(|label| format!("`{}`", crate::table::printable(label))).collect();
-    shown.join(", ") + &if labels.len() > MOST { format!(" and {} more", labels.len() - MOST) } else { String::new() }
-}
-
 impl Predict {
     fn columns<'a>(&self, predictions: &'a Predictions) -> Columns<'a> {
         let Predictions { codes, classes, decisions, probabilities, .. } = predictions;
@@ -102,25 +95,22 @@ impl Predict {
         let (fitted, name) = (super::load_fitted(&self.fitted)?, self.definition.as_deref());
         let options = Options { bind: self.bind.clone(), keep: self.keep.clone(), ..Options::default() };
         let source = fitted.recipe().read(self.data.as_deref(), &fitted.needs(name)?, &options)?;
-        let (rows, kept, gaps) = (source.rows(), source.kept().to_vec(), fitted.missing_targets(&source));
+        let (rows, kept) = (source.rows(), source.kept().to_vec());
+        let warnings = if name.is_some() { fitted.recipe().unseen_levels(&source) } else { fitted.warnings(&source) };
         let mut data = fitted.recipe().apply_owned(source)?;
+        let mut scores = None;
         if let Some(name) = name {
             let origin = std::mem::take(&mut data.origin);
             let pairs: Vec<_> = fitted.machines().iter().filter_map(|own| Some(fitted.pair(own)?.join("_"))).collect();
-            return self.print((rows, &kept), &origin, &numbers(name, &pairs, &fitted.evaluate(Some(name), data)?));
+            self.print((rows, &kept), &origin, &numbers(name, &pairs, &fitted.evaluate(Some(name), data)?))?;
+        } else {
+            let predictions =
+                if self.probability { fitted.predict_probabilities(data)? } else { fitted.predict(data)? };
+            self.print((rows, &kept), &predictions.origin, &self.columns(&predictions))?;
+            scores = predictions.scores().map(ToString::to_string);
         }
-        let predictions = if self.probability { fitted.predict_probabilities(data)? } else { fitted.predict(data)? };
-        self.print((rows, &kept), &predictions.origin, &self.columns(&predictions))?;
-        gaps.inspect(|gaps| {
-            warn(&format!("there are no scores: the target is missing or unreadable in {gaps} of {rows} rows"))
-        });
-        if let Some((labels, count)) = predictions.unseen() {
-            let (labels, classes) = (listed(labels), listed(&predictions.classes));
-            warn(&format!(
-                "labels that training never saw count as errors in {count} of {rows} rows: {labels}; the classes are {classes}"
-            ));
-        }
-        predictions.scores().inspect(|scores| note(&scores.to_string()));
+        warnings.iter().for_each(|warning| warn(warning));
+        scores.inspect(|scores| note(scores));
         Ok(())
     }
 }

@@ -1,6 +1,7 @@
 //! `report`.
 
 use crate::Outcome;
+use crate::console::warn;
 use clap::Args;
 use std::path::PathBuf;
 use svmfp::Output;
@@ -29,11 +30,11 @@ impl Report {
         let files: Vec<_> = source.iter().flat_map(|source| source.files()).cloned().collect();
         let output = Output::new(&self.output, files.iter().chain([&self.fitted]).map(PathBuf::as_path))?;
         let name = files.first().filter(|file| file.is_file()).and_then(|file| file.file_name());
-        let data = source.map(|source| fitted.recipe().apply_owned(source)).transpose()?;
+        source.iter().flat_map(|source| fitted.warnings(source)).for_each(|warning| warn(&warning));
         // The path reads the data again, which a pipe does not allow.
         let again = self.data.filter(|_| fitted.tuning().is_none() && files.iter().all(|file| file.is_file()));
         let path = again.and_then(|data| fitted.retrace(&data, &options));
         let name = name.map_or("the given rows".into(), |name| name.to_string_lossy());
-        Ok(output.write(fitted.page(data.map(|data| (&*name, data)), path.as_ref())?.as_bytes())?)
+        Ok(output.write(fitted.page(source.map(|source| (&*name, source)), path.as_ref())?.as_bytes())?)
     }
 }

@@ -6,7 +6,9 @@ mod basics;
 mod docs;
 mod export;
 mod inspect;
+mod limits;
 mod manners;
+mod outputs;
 mod predict;
 mod report;
 mod tune;
@@ -85,6 +87,12 @@ impl Folder {
         let mut command = Command::new(PROGRAM);
         command.args(line.split_whitespace()).current_dir(self.0.path());
         command
+    }
+
+    /// Runs a line of shell in which `svmfp` is the program.
+    fn shell(&self, line: &str) -> Output {
+        let script = format!("svmfp() {{ '{PROGRAM}' \"$@\"; }}; {line}");
+        Command::new("sh").args(["-c", &script]).current_dir(self.0.path()).output().unwrap()
     }
 
     fn ending(&self, line: &str, status: i32) -> Output {

@@ -74,20 +74,75 @@ fn rows_can_come_from_standard_input() {
     assert!(text(&output.stderr).starts_with("RMSE"));
 }
 
+/// The warnings of `predict` on `test.csv`. `report` must give the same, also on its page.
+fn warnings(folder: &Folder, rows: &str) -> String {
+    folder.write("test.csv", rows);
+    let [predict, report] = ["predict fitted test.csv", "report fitted test.csv -o page"]
+        .map(|line| text(&folder.ending(&format!("{line} --quiet"), 0).stderr));
+    assert_eq!(predict, report);
+    assert!(report.lines().all(|line| folder.read("page").contains(line)));
+    predict
+}
+
 #[test]
 fn unseen_and_missing_targets_are_reported() {
     let folder = Folder::new();
     folder.write("train.csv", "y,x1\nsetosa,0\nsetosa,1\nvirginica,3\nvirginica,4\n");
     folder.run("solve c_svm train.csv -o fitted");
-    let warning = |rows: &str| {
-        folder.write("test.csv", format!("y,x1\n{rows}"));
-        text(&folder.ending("predict fitted test.csv --quiet", 0).stderr)
-    };
+    let warning = |rows: &str| warnings(&folder, &format!("y,x1\n{rows}"));
     assert!(
-        warning("Setosa,0\nSetosa,1\nvirginica,4\n").contains("never saw count as errors in 2 of 3 rows: `Setosa`;")
+        warning("setoza,0\nsetoza,1\nvirginica,4\n").contains("never saw count as errors in 2 of 3 rows: `setoza`;")
     );
     assert!(
         warning("setosa,0\n,1\nvirginica,4\n").contains("no scores: the target is missing or unreadable in 1 of 3")
     );
-    assert_eq!(warning("setosa,0\nvirginica,4\n") + &warning(",0\n,4\n"), "");
+    assert_eq!(warning("Setosa,0\nvirginica,4\n") + &warning(",0\n,4\n"), "");
+}
+
+#[test]
+fn an_unseen_label_joins_the_merged_class_with_a_warning() {
+    let folder = Folder::new();
+    folder.write("train.csv", "y,x1\nsetosa,0\nsetosa,1\nversicolor,3\nvirginica,4\n");
+    folder.run("solve c_svm train.csv --positive setosa -o fitted");
+    assert_eq!(
+        warnings(&folder, "y,x1\nsetoza,0\nvirginica,4\n"),
+        "labels that training never saw count as `not setosa` in 1 of 2 rows: `setoza`; it saw `setosa`, `versicolor`, `virginica`\n"
+    );
+    assert_eq!(warnings(&folder, "y,x1\nSetosa,0\nvirginica,4\nnot setosa,3\n"), "");
+    assert!(text(&folder.ending("predict fitted test.csv", 0).stderr).starts_with("accuracy 100"));
+}
+
+#[test]
+fn a_level_in_another_case_is_that_level_and_an_unseen_one_is_reported() {
+    let folder = Folder::new();
+    folder.write("train.csv", "y,size,colour\n1,0,red\n1,1,red\n-1,0,blue\n-1,1,blue\n");
+    folder.run("solve c_svm train.csv --one-hot colour -o fitted");
+    assert_eq!(warnings(&folder, "size,colour\n0,red\n0,RED\n0,red.\n"), "");
+    let decisions = numbers(&folder.run("predict fitted test.csv --decision"));
+    assert!(decisions[0] > 0.1 && decisions == [decisions[0]; 3]);
+    assert!(
+        warnings(&folder, "size,colour\n0,red\n0,rde\n")
+            .contains("`colour` that training never saw are all zeros in 1 of 2")
+    );
+}
+
+#[test]
+fn an_empty_last_column_without_a_header_is_never_guessed() {
+    let folder = Folder::new();
+    let predict = |rows: &str, options: &str| {
+        folder.write("test.csv", rows);
+        folder.run(&format!("predict fitted test.csv --decision {options}"))
+    };
+    folder.write("train.csv", "1,5,0\n1,6,1\n-1,1,3\n-1,0,4\n");
+    folder.run("solve c_svm train.csv --bind y=1 --missing mean -o fitted");
+    let (complete, filled) = (predict("1,5\n", ""), predict("5,2\n", ""));
+    assert_eq!(predict("1,5,\n", "--bind x=1-2"), complete);
+    assert_eq!([predict("1,5,\n", "--bind x=2-3"), predict("5,\n", ""), predict("1,5,2,\n", "")], [&*filled; 3]);
+    folder.write("test.csv", "1,5,\n");
+    folder.fails("predict fitted test.csv", 2, "the rows are empty after column 2");
+
+    // With the target last, both readings give the same features.
+    folder.write("train.csv", "5,0,1\n6,1,1\n1,3,-1\n0,4,-1\n");
+    folder.run("solve c_svm train.csv --bind y=last -o fitted");
+    assert_eq!(predict("1,5,\n", ""), complete);
 }

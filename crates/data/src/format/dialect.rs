@@ -60,7 +60,8 @@ pub(super) fn detect(text: &str, expected: &[&str]) -> Result<(Dialect, Header)>
     let above: Vec<Row> = sample.rows.drain(..found.map_or(title_lines, |at| at + 1)).collect();
     let names = found.map(|at| sample.names(&above[at], &numeric));
     let width = sample.filled_width(names.as_deref());
-    let header = names.map_or_else(|| Header::unnamed(width), |names| Header::named(names, width));
+    let header =
+        names.map_or_else(|| Header::unnamed(width, sample.width - width), |names| Header::named(names, width));
     let (delimiter, first_line) = (sample.delimiter, above.last().map_or(1 + hints, |row| row.next_line));
     let title_lines = hints + title_lines;
     Ok((Dialect { delimiter, mark: find_mark(text, delimiter, first_line, &numeric), first_line, title_lines }, header))

@@ -59,7 +59,7 @@ impl File {
         let stream = stream::open(path)?;
         if stream.magic.starts_with(npy::MAGIC) {
             let array = npy::Array::read(stream.bytes)?;
-            return Ok(Self::Columns(Sheet { header: Header::unnamed(array.width), body: Body::Array(array) }));
+            return Ok(Self::Columns(Sheet { header: Header::unnamed(array.width, 0), body: Body::Array(array) }));
         }
         let is_zip = stream.magic.starts_with(b"PK\x03\x04");
         let mut text = Text::new(stream);
@@ -108,9 +108,10 @@ pub(crate) fn display(path: &Path) -> String {
     if path == Path::new("-") { "standard input".into() } else { path.display().to_string() }
 }
 
-/// Reads a text file in any encoding that data may have. No lone carriage return is left in it.
-pub fn read_text(path: &Path) -> Result<String> {
-    let read = || Text::new(stream::open(path)?).into_string();
+/// Reads a text file in any encoding that data may have, or some more than `most` bytes of a longer one. No lone
+/// carriage return is left in it.
+pub fn read_text(path: &Path, most: usize) -> Result<String> {
+    let read = || Text::new(stream::open(path)?).into_string(most);
     read().map_err(|error| error.in_file(&display(path)))
 }
 

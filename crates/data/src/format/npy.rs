@@ -25,8 +25,14 @@ enum Content {
 }
 
 impl Array {
-    pub fn read(bytes: Bytes) -> Result<Self> {
-        let file = NpyFile::new(BufReader::with_capacity(1 << 16, bytes))?;
+    pub fn read(mut bytes: Bytes) -> Result<Self> {
+        // From version 2 on, the header's length has four bytes, and the library allocates whatever they say.
+        let mut start = [0; 12];
+        bytes.read_exact(&mut start)?;
+        if start[MAGIC.len()] > 1 && start[10..] != [0, 0] {
+            return Err(Cause::Array("a header of more than 64 KiB".into()).into());
+        }
+        let file = NpyFile::new(BufReader::with_capacity(1 << 16, start.chain(bytes)))?;
         let (rows, width) = match *file.shape() {
             [0] | [0, _] | [_, 0] => return Err(Cause::Empty.into()),
             [_, width] if width > limits::COLUMNS as u64 => return Err(Cause::TooWide.into()),

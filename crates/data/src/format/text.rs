@@ -123,8 +123,11 @@ impl Text {
         Ok(Some(Block { text, first_line, lines }))
     }
 
-    pub(super) fn into_string(mut self) -> Result<String> {
-        Ok(self.next_block(|_| 0)?.map(|block| block.text).unwrap_or_default())
+    pub(super) fn into_string(mut self, most: usize) -> Result<String> {
+        Ok(self
+            .next_block(|bytes| if bytes.len() > most { bytes.len() } else { 0 })?
+            .map(|block| block.text)
+            .unwrap_or_default())
     }
 
     /// Cuts the text into blocks where `whole` allows, parses them on the current thread pool and appends the

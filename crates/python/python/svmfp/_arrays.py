@@ -113,8 +113,15 @@ def _names_of(classes: NDArray[Any]) -> list[str]:
     return texts if all(isinstance(label, str | int) for label in own) else _core.class_names(texts)
 
 
-def classes_of(names: list[str], given: Labels | None = None) -> NDArray[Any]:
-    """The classes of some names: the labels that they were given as, or else the booleans or numbers spelt so."""
+def label_type(classes: NDArray[Any]) -> str | None:
+    """The type of the classes, if it is one that their names cannot tell."""
+    return next((kind.__name__ for kind in (str, float) if all(isinstance(own, kind) for own in classes.tolist())), None)
+
+
+def classes_of(names: list[str], given: Labels | None, recorded: str | None) -> NDArray[Any]:
+    """The classes of some names: of their recorded type, or as given, or else the booleans or numbers spelt so."""
+    if recorded:
+        return np.array(names, recorded)
     if given is not None and names == given.names:
         return given.classes
     if given is not None and set(names) <= set(given.names):

@@ -65,7 +65,7 @@ class Solution:
 
     @classmethod
     def _of(cls, fitted: _core.Fitted, labels: _arrays.Labels | None = None) -> Self:
-        return cls(fitted, _arrays.classes_of(fitted.classes or ["-1", "1"], labels))
+        return cls(fitted, _arrays.classes_of(fitted.classes or ["-1", "1"], labels, fitted.label_type))
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
@@ -74,7 +74,7 @@ class Solution:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes the fitted file that the command line reads, whole or not at all."""
-        self._fitted.save(path)
+        self._fitted.save(path, _arrays.label_type(self.classes))
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A pickle holds the fitted file and the classes."""

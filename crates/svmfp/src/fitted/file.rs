@@ -1,10 +1,11 @@
 //! The fitted file: a signature, a format version, a checksum, and the contents in postcard's encoding.
 
-use super::{Fitted, Stored};
+use super::{Fitted, LabelType, Stored};
 use crate::{Error, Output, Report, Result};
-use serde::{Serialize, Serializer};
+use serde::{Deserialize, Serialize, Serializer};
+use std::io::Read;
 use std::path::Path;
-use svmfp_kernel::{Kernel, Points};
+use std::sync::Arc;
 
 const SIGNATURE: &[u8; 8] = b"SVMFP\0\r\n";
 const VERSION: u32 = 1;
@@ -14,45 +15,30 @@ pub(super) fn timeless<S: Serializer>(report: &Report, serializer: S) -> Result<
     Report { seconds: 0.0, ..report.clone() }.serialize(serializer)
 }
 
-impl Stored {
-    /// Whether every index points at something, so that no use of the contents can go out of bounds.
-    fn is_consistent(&self) -> bool {
-        let is_whole = |points: &Points| match points {
-            Points::Dense { rows, width, values } => rows.checked_mul(*width) == Some(values.len()),
-            Points::Sparse(rows) => rows.is_csr(),
-        };
-        let in_range = |vector: &super::StoredVector| {
-            self.spaces.get(&vector.space).is_some_and(|space| match space.kernel {
-                Kernel::Linear => {
-                    vector.entries.is_sorted_by(|a, b| a.0 < b.0)
-                        && vector.entries.iter().all(|own| own.0 < u32::MAX - 1)
-                }
-                Kernel::Precomputed => true,
-                _ => vector.entries.iter().all(|own| (own.0 as usize) < space.support.rows()),
-            })
-        };
-        let classes = self.labels.as_ref().and_then(|labels| self.recipe.classes(labels)).map_or(0, <[_]>::len);
-        let is_sound = |machine: &super::Machine| {
-            let has_classes =
-                machine.pair.map_or(self.labels.is_none(), |pair| pair.0 < pair.1 && (pair.1 as usize) < classes);
-            has_classes
-                && machine.vectors.values().all(in_range)
-                && machine.columns.iter().all(|own| own.1.len() == machine.rows.len())
-        };
-        self.spaces.values().all(|space| is_whole(&space.support))
-            && !self.machines.is_empty()
-            && (self.sigmoids.is_empty() || self.sigmoids.len() == self.machines.len())
-            && self.tuning.as_ref().is_none_or(|tuning| !tuning.trials.is_empty())
-            && self.machines.iter().all(is_sound)
-    }
+/// What follows the contents. No prediction depends on it, so a file may lack it and a reader may ignore it.
+#[derive(Default, Serialize, Deserialize)]
+struct Appendix {
+    merged_labels: Vec<String>,
+    label_type: Option<LabelType>,
+}
+
+fn decode(contents: &[u8]) -> Option<Fitted> {
+    let (mut stored, rest) = postcard::take_from_bytes::<Stored>(contents).ok()?;
+    let appendix = if rest.is_empty() { Appendix::default() } else { postcard::from_bytes(rest).ok()? };
+    Arc::make_mut(&mut stored.recipe).merged_labels = appendix.merged_labels;
+    stored.label_type = appendix.label_type;
+    let program = svmfp_lang::parse_definitions(&stored.program).ok()?.into();
+    Some(Fitted { stored, program, expansions: Default::default() }).filter(Fitted::is_consistent)
 }
 
 impl Fitted {
     /// The bytes of its file. They depend only on the model, the settings and the data.
     pub fn to_bytes(&self) -> Vec<u8> {
-        let size = postcard::serialize_with_flavor(&self.stored, postcard::ser_flavors::Size::default());
+        let appendix = Appendix { merged_labels: self.recipe().merged_labels.clone(), label_type: self.label_type() };
+        let contents = (&self.stored, appendix);
+        let size = postcard::serialize_with_flavor(&contents, postcard::ser_flavors::Size::default());
         let mut bytes = vec![0; 16 + size.expect("every list has a known length")];
-        postcard::to_slice(&self.stored, &mut bytes[16..]).expect("the size was measured");
+        postcard::to_slice(&contents, &mut bytes[16..]).expect("the size was measured");
         bytes[..12].copy_from_slice(&[&SIGNATURE[..], &VERSION.to_le_bytes()].concat());
         let checksum = crc32fast::hash(&bytes[16..]);
         bytes[12..16].copy_from_slice(&checksum.to_le_bytes());
@@ -73,13 +59,7 @@ impl Fitted {
         }
         let is_intact =
             u32::from_le_bytes(*version) == VERSION && crc32fast::hash(contents) == u32::from_le_bytes(*checksum);
-        let stored = is_intact
-            .then(|| postcard::from_bytes::<Stored>(contents).ok())
-            .flatten()
-            .filter(Stored::is_consistent)
-            .ok_or_else(damaged)?;
-        let program = svmfp_lang::parse_definitions(&stored.program).map_err(|_| damaged())?;
-        Ok(Fitted { stored, program: program.into(), expansions: Default::default() })
+        is_intact.then(|| decode(contents)).flatten().ok_or_else(damaged)
     }
 
     /// Writes its file, whole or not at all.
@@ -89,8 +69,16 @@ impl Fitted {
 
     /// Reads a fitted file.
     pub fn load(path: impl AsRef<Path>) -> Result<Fitted> {
-        let bytes = std::fs::read(&path)
-            .map_err(|error| Error::file(path.as_ref(), format!("cannot be read: {}", error.kind())))?;
+        let read = || {
+            let (mut file, mut bytes) = (std::fs::File::open(&path)?, Vec::new());
+            (&mut file).take(SIGNATURE.len() as u64).read_to_end(&mut bytes)?;
+            // Any other file is refused by its start, however long it is.
+            if bytes == SIGNATURE {
+                file.read_to_end(&mut bytes)?;
+            }
+            std::io::Result::Ok(bytes)
+        };
+        let bytes = read().map_err(|error| Error::file(path.as_ref(), format!("cannot be read: {}", error.kind())))?;
         Fitted::from_bytes(&bytes).map_err(|problem| Error::file(path.as_ref(), problem))
     }
 }

@@ -1,6 +1,7 @@
 //! A fitted model: everything that prediction needs, and the record of how it was made.
 
 mod calibration;
+mod consistency;
 mod file;
 mod libsvm;
 mod machine;
@@ -59,6 +60,17 @@ struct Stored {
     /// One for each machine, or none if the model is not calibrated.
     sigmoids: Vec<calibration::Sigmoid>,
     tuning: Option<Tuning>,
+    #[serde(skip)]
+    label_type: Option<LabelType>,
+}
+
+/// What the labels were in a program whose labels have types. The names of the classes do not tell.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum LabelType {
+    /// Text, even where it spells a number.
+    Text,
+    /// Floating-point numbers, even whole ones.
+    Real,
 }
 
 /// A fitted model.
@@ -124,6 +136,7 @@ impl Fitted {
             report,
             sigmoids: Vec::new(),
             tuning: None,
+            label_type: None,
         };
         Ok(Fitted { stored, program: job.plan.predictor.parsed.clone(), expansions: Mutex::default() })
     }
@@ -171,6 +184,17 @@ impl Fitted {
     /// The classes, in the order of their codes.
     pub fn classes(&self) -> Option<&[String]> {
         self.recipe().classes(self.stored.labels.as_deref()?)
+    }
+
+    /// The type of its labels, if one was recorded.
+    pub fn label_type(&self) -> Option<LabelType> {
+        self.stored.label_type
+    }
+
+    /// A copy whose file records this type for its labels.
+    pub fn with_label_type(&self, label_type: Option<LabelType>) -> Fitted {
+        let stored = Stored { label_type, ..self.stored.clone() };
+        Fitted { stored, program: self.program.clone(), expansions: Mutex::default() }
     }
 
     /// The training rows on the wrong side, added over the pairs of classes.

@@ -7,7 +7,7 @@ use std::sync::{Arc, OnceLock};
 use svmfp_data::{Column, Dataset, Options, Source};
 use svmfp_instance::{Array, Instance, Space, Value, Values, Vector};
 use svmfp_kernel::{Expansion, Kernel, Points};
-use svmfp_lang::{Expr, Factor, InputKind};
+use svmfp_lang::{Expr, Factor, InputKind, Name};
 
 /// What a fitted model says of some rows.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -62,6 +62,23 @@ fn winners(decisions: &[Vec<f64>]) -> Vec<u32> {
         }
     };
     (0..decisions[0].len()).map(code).collect()
+}
+
+/// The coordinates that an expression goes through one by one in a space: all of them, or none.
+fn spelled_width(expr: &Expr, space: &Name, points: &Points) -> Result<usize> {
+    /// The most that sparse rows may have beyond their number of entries.
+    const MOST: usize = 1 << 24;
+    let spells_out = expr.any(|factor| {
+        matches!(factor, Factor::Call(call) if *call.atom == svmfp_lang::atoms::NORM_INF)
+            || factor.shape().coordinate.as_ref() == Some(space)
+    });
+    let width = if spells_out { points.width() } else { 0 };
+    if width > MOST.max(points.values().len()) {
+        refuse!(
+            "this prediction goes through every coordinate of `{space}`, and {width} are too many; renumber the features"
+        );
+    }
+    Ok(width)
 }
 
 impl Fitted {
@@ -178,13 +195,10 @@ impl Fitted {
                 .map(|own| own.1.spread);
             let accuracy = self.stored.tolerance / 10.0 * spreads.fold(f64::INFINITY, f64::min);
             let mut margins = self.expansion(space_name, &names).apply(&space.points, accuracy).into_iter();
-            let spells_out = expr.any(|factor| {
-                matches!(factor, Factor::Call(call) if *call.atom == svmfp_lang::atoms::NORM_INF)
-                    || factor.shape().coordinate.as_ref() == Some(space_name)
-            });
+            let width = spelled_width(expr, space_name, &space.points)?;
             for (values, machine) in points.iter_mut().zip(self.machines()) {
                 for (name, margins) in names.iter().zip(&mut margins) {
-                    let mut coordinates = vec![0.0; if spells_out { space.points.width() } else { 0 }];
+                    let mut coordinates = vec![0.0; width];
                     let entries = machine.vectors.get(name).into_iter().flat_map(|own| &own.entries);
                     entries.for_each(|&(j, value)| {
                         coordinates.get_mut(j as usize).into_iter().for_each(|own| *own = value)

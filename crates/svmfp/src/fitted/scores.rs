@@ -1,6 +1,6 @@
 //! How well predictions match their targets.
 
-use super::{Fitted, Predictions, metric};
+use super::{Fitted, metric};
 use serde::Serialize;
 use svmfp_data::{Column, Source};
 
@@ -92,18 +92,18 @@ impl std::fmt::Display for Scores {
     }
 }
 
-impl Predictions {
-    /// The data's labels that training never saw, and the number of rows that have them.
-    pub fn unseen(&self) -> Option<(&[String], usize)> {
-        let (Some(Column::Labels(labels)), known) = (&self.target, self.classes.len()) else { return None };
-        let rows = labels.codes.iter().filter(|&&code| code as usize >= known).count();
-        (rows > 0).then(|| (&labels.classes[known..], rows))
-    }
-}
-
 impl Fitted {
-    /// The number of rows that lack their target, if others have it. Such data gets no scores.
-    pub fn missing_targets(&self, source: &Source) -> Option<usize> {
-        source.gaps(metric::target(&self.program)?).filter(|gaps| *gaps < source.rows())
+    /// What a reader of the predictions for some data must know: that targets are missing, or that training never saw
+    /// some of its labels or levels.
+    pub fn warnings(&self, source: &Source) -> Vec<String> {
+        let (target, rows) = (metric::target(&self.program), source.rows());
+        let gaps = target.and_then(|name| source.gaps(name)).filter(|gaps| *gaps < rows);
+        let warnings = [
+            gaps.map(|gaps| {
+                format!("there are no scores: the target is missing or unreadable in {gaps} of {rows} rows")
+            }),
+            target.and_then(|name| self.recipe().unseen_labels(source, name)),
+        ];
+        warnings.into_iter().flatten().chain(self.recipe().unseen_levels(source)).collect()
     }
 }

@@ -7,7 +7,7 @@ mod html;
 
 use crate::{Fitted, Form, Format, Metric, Model, Path, Predictions, Result, Scores, Tuning, significant};
 use html::{element, folded, section};
-use svmfp_data::{Column, Dataset};
+use svmfp_data::{Column, Source};
 
 /// The most classes of a confusion matrix, and the most rows of a ranking.
 const CLASSES: usize = 40;
@@ -65,11 +65,17 @@ fn search(tuning: &Tuning) -> String {
 }
 
 impl Fitted {
-    fn results(&self, model: &Model, data: Option<(&str, Dataset)>) -> Result<String> {
-        let Some((name, data)) = data else {
+    fn results(&self, model: &Model, data: Option<(&str, Source)>) -> Result<String> {
+        let Some((name, source)) = data else {
             let figures = [figures::training(self, model.problem()), boundary::figure(self, None)];
             return Ok(section("Training rows", &gallery(&figures.into_iter().flatten().collect::<String>())));
         };
+        let (rows, mut warnings) = (source.rows(), self.warnings(&source));
+        let data = self.recipe().apply_owned(source)?;
+        if data.rows < rows {
+            warnings.push(format!("rows with a missing cell are left out: {} of {rows}", rows - data.rows));
+        }
+        let warnings: String = warnings.iter().map(|own| element("p", &format!("Warning: {own}."))).collect();
         let points = match boundary::plane(self).and_then(|input| data.columns.get(input)) {
             Some(Column::Features(matrix)) => Some(svmfp_instance::points(matrix.clone())),
             _ => None,
@@ -77,12 +83,12 @@ impl Fitted {
         let predictions = self.predict(data)?;
         let boundary = points.and_then(|points| boundary::figure(self, Some((&points, &predictions))));
         let figures = figures::predictions(&predictions) + &boundary.unwrap_or_default();
-        Ok(section(&format!("On {name}"), &(scores(&predictions) + &gallery(&figures))))
+        Ok(section(&format!("On {name}"), &(warnings + &scores(&predictions) + &gallery(&figures))))
     }
 
     /// The report as one HTML page: the certificate, the forms, the search or a path, and the scores and plots on
-    /// some named, prepared rows.
-    pub fn page(&self, data: Option<(&str, Dataset)>, path: Option<&Path>) -> Result<String> {
+    /// some named rows.
+    pub fn page(&self, data: Option<(&str, Source)>, path: Option<&Path>) -> Result<String> {
         let (model, mut summary) = (self.model()?, self.summary());
         let errors = self.training_errors().filter(|_| self.machines().len() == 1);
         summary.push(("errors", errors.map(|count| format!("{count} of the training rows")).into_iter().collect()));

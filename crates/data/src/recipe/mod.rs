@@ -1,6 +1,8 @@
 //! What training learnt about its data: where each input is found and how it is prepared.
 
-use std::collections::BTreeMap;
+mod unseen;
+
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
@@ -18,6 +20,9 @@ pub struct Recipe {
     entries: Vec<Entry>,
     missing: Option<Missing>,
     summary: Vec<String>,
+    /// The labels of which `--positive` made one class, if they are known. They are not serialised with the rest.
+    #[serde(skip)]
+    pub merged_labels: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -47,7 +52,8 @@ impl Recipe {
         if incomplete > 0 {
             summary.push(format!("left out: {} with a missing cell", count(incomplete, "row")));
         }
-        Self { entries, missing: source.options.missing, summary }
+        let merged_labels = source.fields.iter().flat_map(|field| field.merged.clone()).collect();
+        Self { entries, missing: source.options.missing, summary, merged_labels }
     }
 
     /// Reads data for prediction: the `needed` inputs, and the other labels and values where the data has them in
@@ -94,6 +100,17 @@ impl Recipe {
         };
         let columns = fields.into_iter().map(prepare).collect::<Result<_>>()?;
         Ok(Dataset { rows: origin.len(), columns, weights, origin })
+    }
+
+    /// Whether its parts agree, as they do in any that was fitted. One that was read from a file must be checked.
+    pub fn is_consistent(&self) -> bool {
+        let names: BTreeSet<_> = self.entries.iter().map(|entry| &entry.name).collect();
+        names.len() == self.entries.len() && self.entries.iter().all(Entry::is_consistent)
+    }
+
+    /// What an input holds.
+    pub fn kind(&self, input: &str) -> Option<Kind> {
+        self.entry(input).map(Entry::kind)
     }
 
     fn entry(&self, input: &str) -> Option<&Entry> {
@@ -164,11 +181,30 @@ impl Entry {
             )),
             Column::Labels(labels) => {
                 let classes = labels.present(rows);
-                Step::Labels { merged: field.merged && classes.len() == 2, classes }
+                Step::Labels { merged: !field.merged.is_empty() && classes.len() == 2, classes }
             }
             Column::Values(_) => Step::Values,
         };
         Self { name: field.name.clone(), binding: field.binding.clone(), step }
+    }
+
+    fn is_consistent(&self) -> bool {
+        let Binding { width, layout, .. } = &self.binding;
+        let (one_hot, fits_step) = match &self.step {
+            Step::Features(transform) => (transform.levels.len(), transform.is_consistent(*width)),
+            Step::Labels { classes, merged } => (0, *width == 1 && (!merged || classes.len() == 2)),
+            Step::Values => (0, *width == 1),
+        };
+        fits_step
+            && match layout {
+                Layout::Memory => one_hot == 0,
+                Layout::Libsvm { first_index } => one_hot == 0 && *first_index <= 1,
+                Layout::Table(columns) => {
+                    columns.one_hot == one_hot
+                        && [columns.names.len(), columns.positions.len()] == [width + one_hot; 2]
+                        && columns.positions.iter().all(|&position| position < columns.table_width)
+                }
+            }
     }
 
     fn kind(&self) -> Kind {

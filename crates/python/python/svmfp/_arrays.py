@@ -115,7 +115,9 @@ def _names_of(classes: NDArray[Any]) -> list[str]:
 
 def label_type(classes: NDArray[Any]) -> str | None:
     """The type of the classes, if it is one that their names cannot tell."""
-    return next((kind.__name__ for kind in (str, float) if all(isinstance(own, kind) for own in classes.tolist())), None)
+    return next(
+        (kind.__name__ for kind in (str, float) if all(isinstance(own, kind) for own in classes.tolist())), None
+    )
 
 
 def classes_of(names: list[str], given: Labels | None, recorded: str | None) -> NDArray[Any]:

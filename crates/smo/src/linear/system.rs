@@ -4,8 +4,9 @@
 use faer::dyn_stack::{MemBuffer, MemStack};
 use faer::linalg::cholesky::llt::factor::{cholesky_in_place, cholesky_in_place_scratch};
 use faer::linalg::cholesky::llt::solve::solve_in_place;
+use faer::linalg::cholesky::llt::update::rank_r_update_clobber;
 use faer::linalg::matmul::triangular::{BlockStructure, matmul};
-use faer::{Accum, Mat, Par};
+use faer::{Accum, Col, Mat, Par};
 use svmfp_kernel::lanes::dot;
 
 use super::design::Design;
@@ -17,6 +18,11 @@ use super::working::WorkingSet;
 const MOST_DIRECT: usize = 4096;
 /// The columns that go into one dense product.
 const PANEL: usize = 128;
+/// Outer products of this width and number take less than the millisecond that faer's first dense product spends on
+/// asking for the sizes of the caches.
+const SLIGHT: (usize, usize) = (32, 8192);
+/// A factor is updated, and not made afresh, for fewer changes than its width over this.
+const WIDTH_PER_UPDATE: usize = 12;
 const MOST_CONJUGATE_STEPS: usize = 1000;
 /// Conjugate gradients are tried first if this many steps cost less than a factorisation.
 const FEW_CONJUGATE_STEPS: f64 = 200.0;
@@ -80,13 +86,17 @@ impl System {
             hessian.sum.fill(0.0);
         }
         hessian.add(design, &shares);
-        hessian.solve(&diagonal, right)
+        let is_near = hessian.is_factored && !afresh && shares.len() * WIDTH_PER_UPDATE < design.width;
+        hessian.is_factored = is_near && hessian.update(design, shares) || hessian.factorise(&diagonal);
+        hessian.is_factored.then(|| hessian.solve(right))
     }
 
     /// Follows a proximal step that has grown by this factor.
     pub fn scale(&mut self, factor: f64) {
-        let columns = self.hessian.iter_mut().flat_map(|hessian| hessian.sum.col_iter_mut());
-        columns.for_each(|column| column.iter_mut().for_each(|entry| *entry *= factor));
+        if let Some(hessian) = &mut self.hessian {
+            hessian.sum *= factor;
+            hessian.is_factored = false;
+        }
     }
 }
 
@@ -104,16 +114,19 @@ struct Hessian {
     /// The lower triangle.
     sum: Mat<f64>,
     factor: Mat<f64>,
+    /// Whether the factor is that of the last system, at the present length of the proximal step.
+    is_factored: bool,
 }
 
 impl Hessian {
     fn new(width: usize) -> Self {
-        Hessian { sum: Mat::zeros(width, width), factor: Mat::zeros(width, width) }
+        Hessian { sum: Mat::zeros(width, width), factor: Mat::zeros(width, width), is_factored: false }
     }
 
     fn add(&mut self, design: &Design, shares: &[Share]) {
         let (width, (cycles, is_dense)) = (design.width, outer_cycles(design));
-        let add = if is_dense { add_panels } else { add_entries };
+        let is_slight = width <= SLIGHT.0 && shares.len() <= SLIGHT.1;
+        let add = if is_dense && !is_slight { add_panels } else { add_entries };
         let most_parts = ((1 << 23) / (width * width).max(1)).clamp(1, 8);
         let size = sums::part_size(shares.len(), cycles * shares.len() as f64, width * width / 4)
             .max(shares.len().div_ceil(most_parts));
@@ -128,19 +141,32 @@ impl Hessian {
         sums::parts(shares.len(), size, part).into_iter().for_each(|sum| self.sum += sum);
     }
 
-    /// Solves for a right side. Where rounding has made the matrix indefinite, its diagonal is raised.
-    fn solve(&mut self, diagonal: &[f64], right: &[f64]) -> Option<Vec<f64>> {
-        let width = right.len();
+    /// Brings the factor up to date with a few outer products, and says whether it stayed definite.
+    fn update(&mut self, design: &Design, mut shares: Vec<Share>) -> bool {
+        // Additions go first, so that no matrix on the way is less definite than the last.
+        shares.sort_by(|a, b| b.1.total_cmp(&a.1));
+        let mut columns = Mat::zeros(design.width, shares.len());
+        shares.iter().enumerate().for_each(|(k, share)| design.add(share.0 as usize, 1.0, columns.col_as_slice_mut(k)));
+        let mut weights = Col::from_fn(shares.len(), |k| shares[k].1);
+        rank_r_update_clobber(self.factor.as_mut(), columns.as_mut(), weights.as_diagonal_mut()).is_ok()
+    }
+
+    /// Factorises the sum with a diagonal, if it can. Where rounding has made that indefinite, its diagonal is raised.
+    fn factorise(&mut self, diagonal: &[f64]) -> bool {
+        let width = diagonal.len();
         let mut scratch = MemBuffer::new(cholesky_in_place_scratch::<f64>(width, Par::Seq, Default::default()));
         let stack = MemStack::new(&mut scratch);
-        [4e-16, 1e-14, 1e-12, 1e-9, 1e-6, 1e-3, 1.0].into_iter().find(|raise| {
+        [4e-16, 1e-14, 1e-12, 1e-9, 1e-6, 1e-3, 1.0].into_iter().any(|raise| {
             self.factor.copy_from_triangular_lower(&self.sum);
             (0..width).for_each(|j| self.factor[(j, j)] = self.sum[(j, j)].max(0.0) * (1.0 + raise) + diagonal[j]);
             cholesky_in_place(self.factor.as_mut(), Default::default(), Par::Seq, stack, Default::default()).is_ok()
-        })?;
-        let mut solution = Mat::from_fn(width, 1, |j, _| right[j]);
-        solve_in_place(self.factor.as_ref(), solution.as_mut(), Par::Seq, stack);
-        Some(solution.col_as_slice(0).to_vec())
+        })
+    }
+
+    fn solve(&self, right: &[f64]) -> Vec<f64> {
+        let mut solution = Mat::from_fn(right.len(), 1, |j, _| right[j]);
+        solve_in_place(self.factor.as_ref(), solution.as_mut(), Par::Seq, MemStack::new(&mut []));
+        solution.col_as_slice(0).to_vec()
     }
 }
 

@@ -220,3 +220,34 @@ fn a_dual_without_unknowns_is_no_form() {
     assert!(model.derive(Form::Dual, None).err().unwrap().to_string().contains("its dual has no unknowns"));
     assert_eq!(Table::new(1, 10, 2).fit(&model, &Settings::default()).err().unwrap().exit_status(), 3);
 }
+
+#[test]
+fn extreme_constants_print_as_a_model_that_reads_back() {
+    for ending in [
+        "minimize sqnorm(1e200 * w) + C * sum(i, pos(1 - y[i] * f[i]))",
+        "minimize sqnorm(w) / 2^64 / 2^64 / 2^64 / 2^64 / 2^64 / 2^64 + C * sum(i, pos(1 - y[i] * f[i]))",
+        "param q = 1/3 in (-1e300 * 10, 1e300 * 1e300 + 1)\nminimize sqnorm(w) + sum(i, pos(q - y[i] * f[i]))",
+        "minimize sqnorm(w) + sum(i, pos(1 - y[i] * f[i])) + t^2 - geomean(t, b, 0) - geomean(t, b, 1)",
+    ] {
+        let model = Model::parse("model.fp", &format!("{HEADER}{ending}\n")).unwrap();
+        for form in [Form::Primal, Form::Dual] {
+            let read = crate::support::reprinted(&model, form, None).unwrap();
+            assert_eq!(read.problem().parameters, model.problem().parameters);
+        }
+    }
+    let error = Model::parse("model.fp", &format!("{HEADER}minimize b^2 + sqrt(-C) * b\n")).err().unwrap();
+    assert!(error.to_string().contains("not a finite real number"));
+}
+
+#[test]
+fn a_form_that_would_be_infinite_or_not_convex_is_refused() {
+    for (ending, form, reason) in [
+        ("minimize -sqrt(t)\nf[i] >= 1", Form::Dual, "infinite everywhere"),
+        ("minimize -sqrt(t)\nt == dot(w, sum(k, x[k]))\ny[i] * f[i] >= -1", Form::Mu, "not be convex"),
+        ("param q = 0 in (-inf, inf)\nminimize -sqrt(b) - entropy(b + q)", Form::Normalized, "not be convex"),
+    ] {
+        let model = Model::parse("model.fp", &format!("{HEADER}{ending}\n")).unwrap();
+        let refusal = model.derive(form, None).err().map(|error| error.to_string());
+        assert!(refusal.as_ref().is_some_and(|own| own.contains(reason)), "{ending}: {refusal:?}");
+    }
+}

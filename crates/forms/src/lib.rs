@@ -135,6 +135,12 @@ impl Derived {
     }
 }
 
+/// Scaling by a parameter, or fixing a total, keeps a dual convex only if the signs of its parts are as a margin model's.
+fn check_convex(problem: &Problem) -> Result<(), Unavailable> {
+    let reason = "the signs of the dual's parts are not those of a gain and a penalty, so the form would not be convex";
+    problem.convexity().map(drop).ok_or_else(|| Unavailable(reason.into()))
+}
+
 /// Derives the forms of one model, each shared step once.
 #[derive(Clone, Debug)]
 pub struct Compiler {
@@ -162,7 +168,10 @@ impl Compiler {
 
     /// The normalized dual, with the way back to the dual.
     pub fn normalized(&self) -> Result<&Normalized, Unavailable> {
-        let derive = || normalize::derive(&self.dual()?.problem, self.over.as_deref());
+        let derive = || {
+            let normalized = normalize::derive(&self.dual()?.problem, self.over.as_deref())?;
+            check_convex(&normalized.pass.problem).map(|()| normalized)
+        };
         self.normalized.get_or_init(derive).as_ref().map_err(Clone::clone)
     }
 
@@ -194,6 +203,9 @@ impl Compiler {
                 (self.normalized()?.pass.clone().then(pass), Some(trade))
             }
         };
+        if !matches!(form, Form::Dual | Form::Normalized) {
+            check_convex(&pass.problem)?;
+        }
         let dual = self.dual()?;
         let steps = [dual.steps.clone(), pass.steps].concat();
         Ok(Derived {

@@ -1,8 +1,8 @@
 //! The rules of disciplined convex programming, with signs taken from bounds and ranges.
 
 use crate::atoms::Monotone;
-use crate::{Call, Expr, Factor, Interval, Name, Role, Symbol};
-use num_traits::ToPrimitive;
+use crate::{Call, Expr, Factor, Interval, Name, Rational, Role, Symbol};
+use num_traits::{Signed, ToPrimitive};
 use std::collections::BTreeMap;
 
 /// Which way a function bends. An affine function is both.
@@ -34,6 +34,12 @@ impl Curvature {
 #[derive(Clone, Debug, Default)]
 pub struct Ranges(pub(crate) BTreeMap<Name, Interval>);
 
+/// A coefficient as a float. One that is too small for that still keeps its sign.
+fn rounded(number: &Rational) -> f64 {
+    let size = number.to_f64().unwrap_or(f64::NAN).abs().max(f64::MIN_POSITIVE);
+    if number.is_negative() { -size } else { size }
+}
+
 impl Ranges {
     /// Takes note of `body ≥ 0` if it bounds one variable by a constant.
     pub fn learn(&mut self, body: &Expr) {
@@ -58,7 +64,7 @@ impl Ranges {
             let terms = expr.terms().map(|(monomial, number)| {
                 let powers =
                     monomial.iter().map(|(factor, p)| self.of_factor(factor).pow(p.to_f64().unwrap_or(f64::NAN)));
-                powers.fold(Interval::point(number.to_f64().unwrap_or(f64::NAN)), |all, power| all * power)
+                powers.fold(Interval::point(rounded(number)), |all, power| all * power)
             });
             terms.fold(Interval::point(0.0), |all, term| all + term)
         };

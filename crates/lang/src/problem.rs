@@ -86,13 +86,13 @@ impl std::fmt::Display for Range {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match &self.low {
             Some((low, included)) => {
-                write!(formatter, "{}{}, ", if *included { '[' } else { '(' }, crate::print::decimal(low))
+                write!(formatter, "{}{}, ", if *included { '[' } else { '(' }, crate::print::literal(low))
             }
             None => write!(formatter, "(-inf, "),
         }?;
         match &self.high {
             Some((high, included)) => {
-                write!(formatter, "{}{}", crate::print::decimal(high), if *included { ']' } else { ')' })
+                write!(formatter, "{}{}", crate::print::literal(high), if *included { ']' } else { ')' })
             }
             None => write!(formatter, "inf)"),
         }

@@ -12,7 +12,7 @@ use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::rc::Rc;
 use svmfp_lang::names::Namer;
-use svmfp_lang::{Expr, Name, Problem, Sense, Symbol};
+use svmfp_lang::{Expr, Factor, Name, Problem, Sense, Symbol};
 
 /// Where a dual variable comes from.
 #[derive(Clone, Debug)]
@@ -80,6 +80,10 @@ pub fn derive(model: &Problem) -> Result<Pass, Unavailable> {
         ));
     }
     let mut pass = dual.program.finish(model.sense.opposite());
+    let divides_by_zero = |factor: &Factor| matches!(factor, Factor::Group(inner) if inner.is_zero());
+    if pass.problem.expressions().any(|expr| expr.any(divides_by_zero)) {
+        return Err(Unavailable("its dual is infinite everywhere: the model is unbounded, or infeasible".into()));
+    }
     let name = Expr::from(&Symbol::positive(namer.fresh(&["D", "G"])));
     let text = if pass.problem.sense == Sense::Maximize {
         "What is left is to maximise {} under these constraints."

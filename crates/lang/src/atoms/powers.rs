@@ -127,6 +127,7 @@ pub static GEOMEAN: Atom = Atom {
         lagrangian.pair(-first, &args[0]);
         lagrangian.pair(-second, &args[1]);
     }),
+    simplify: |args| args[2].is_one().then(|| args[0].clone()).or_else(|| args[2].is_zero().then(|| args[1].clone())),
     ..CONCAVE
 };
 

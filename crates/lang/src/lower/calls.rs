@@ -153,7 +153,8 @@ impl Lowerer<'_> {
         let value = self.number(base)?;
         let (e, p, ranges) = (&value.expr, &exponent.expr, self.problem.ranges());
         let (range, number) = (ranges.of(p), p.as_f64());
-        let undefined = e.as_f64().zip(number).is_some_and(|(e, p)| !e.powf(p).is_finite());
+        let undefined = e.as_f64().zip(number).is_some_and(|(e, p)| !e.powf(p).is_finite())
+            || number.is_some_and(|p| p.fract() != 0.0) && (-e).is_positive();
         let expr = match number {
             _ if undefined => return Err(Diagnostic::new(&base.span, "this power is not a finite real number")),
             _ if p.is_variable() && !e.is_variable() => atoms::EXP.of([&(p * atoms::LOG.of([e]))]),

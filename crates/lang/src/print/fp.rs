@@ -1,7 +1,7 @@
 //! Prints `.fp` source that parses back to the same problem.
 
 use super::layout::{Node, layout};
-use super::{Indices, decimal};
+use super::{Indices, literal};
 use crate::{Axis, Comparison, Constraint, Expr, Problem, Range, Relation, Shape, Symbol, names};
 use std::fmt::Write;
 
@@ -68,7 +68,7 @@ impl Writer {
 
     fn node(&self, node: &Node) -> String {
         match node {
-            Node::Number(number) => decimal(number),
+            Node::Number(number) => literal(number),
             Node::Symbol(symbol) => self.symbol(symbol),
             Node::Point(space) => format!("{space}[{}]", self.indices.sample),
             Node::Entry(space) => format!("{space}[{}][{}]", self.indices.sample, self.indices.coordinate),
@@ -180,12 +180,12 @@ fn header(problem: &Problem) -> String {
     }
     for (name, kernel) in problem.inputs.iter().filter_map(|input| Some((&input.name, input.kernel.as_ref()?))) {
         let settings: Vec<_> =
-            kernel.settings.iter().map(|(name, value)| format!("{name} = {}", decimal(value))).collect();
+            kernel.settings.iter().map(|(name, value)| format!("{name} = {}", literal(value))).collect();
         let settings = if settings.is_empty() { String::new() } else { format!("({})", settings.join(", ")) };
         let _ = writeln!(text, "kernel {name} = {}{settings}", kernel.kind);
     }
     for parameter in &problem.parameters {
-        let default = parameter.default.as_ref().map(|value| format!(" = {}", decimal(value))).unwrap_or_default();
+        let default = parameter.default.as_ref().map(|value| format!(" = {}", literal(value))).unwrap_or_default();
         let range =
             if parameter.range == Range::positive() { String::new() } else { format!(" in {}", parameter.range) };
         let _ = writeln!(text, "param {}{default}{range}", parameter.name);

@@ -16,16 +16,21 @@ use crate::{Name, Rational};
 use num_traits::{Signed, Zero};
 use std::collections::BTreeSet;
 
+const MOST_PLACES: usize = 400;
+
 /// A number as a decimal if it has a finite one, else as a fraction.
 pub fn decimal(number: &Rational) -> String {
-    let (mut scaled, mut places) = (number.abs(), 0);
-    while !scaled.is_integer() && places < 400 {
-        (scaled, places) = (scaled * Rational::from_integer(10.into()), places + 1);
+    // A power of ten that has as many factors as the denominator has bits holds all its twos and fives.
+    let most = (number.denom().bits() as usize - 1).min(MOST_PLACES);
+    let scaled = number.numer().abs() * num_bigint::BigInt::from(10).pow(most as u32);
+    if !(&scaled % number.denom()).is_zero() {
+        return number.to_string();
     }
-    let (digits, sign) = (scaled.numer().to_string(), if number.is_negative() { "-" } else { "" });
+    let (all, sign) = ((scaled / number.denom()).to_string(), if number.is_negative() { "-" } else { "" });
+    let spare = (all.len() - all.trim_end_matches('0').len()).min(most);
+    let (digits, places) = (&all[..all.len() - spare], most - spare);
     let significant = digits.trim_end_matches('0');
     match places {
-        _ if !scaled.is_integer() => number.to_string(),
         0 if digits.len() > significant.len() + 6 && !number.is_zero() => {
             format!("{sign}{significant}e{}", digits.len() - significant.len())
         }
@@ -36,6 +41,22 @@ pub fn decimal(number: &Rational) -> String {
             format!("{sign}{}.{}", &padded[..padded.len() - places], &padded[padded.len() - places..])
         }
     }
+}
+
+/// A number as source text. One that no literal can hold, such as 1e300 squared, is put together from several.
+pub(crate) fn literal(number: &Rational) -> String {
+    const GROUP: usize = 300;
+    let text = decimal(number);
+    if text.trim_start_matches('-').split('/').all(|part| crate::syntax::exact(part).is_some()) {
+        return text;
+    }
+    let [top, bottom] = [number.numer(), number.denom()].map(|whole| {
+        let digits = whole.magnitude().to_string();
+        let groups = digits.as_bytes().rchunks(GROUP).map(String::from_utf8_lossy).enumerate();
+        let terms = groups.map(|(at, group)| group.into_owned() + &format!(" * 1e{GROUP}").repeat(at));
+        terms.rev().collect::<Vec<_>>().join(" + ")
+    });
+    format!("({}({top}) / ({bottom}))", if number.is_negative() { "-" } else { "" })
 }
 
 /// The index names in use at one place of an expression.

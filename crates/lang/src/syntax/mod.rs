@@ -29,7 +29,7 @@ pub fn parse(source: &str) -> Result<Vec<Statement>, Diagnostic> {
 }
 
 /// The exact value of a decimal literal.
-fn exact(text: &str) -> Option<Rational> {
+pub fn exact(text: &str) -> Option<Rational> {
     let (mantissa, exponent) = text.split_once(['e', 'E']).unwrap_or((text, "0"));
     let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
     let exponent =

@@ -5,8 +5,10 @@
 use svmfp::data::{Column, Kind, Matrix, Missing, Options, Scale};
 use svmfp_fuzz::{read_twice, use_one_thread};
 
-/// Each line's label and its entries that are not zero, in order.
-fn plainly_parsed(text: &str) -> Option<Vec<(f64, Vec<(usize, f64)>)>> {
+/// A label, and the entries that are not zero, in order.
+type Line = (f64, Vec<(usize, f64)>);
+
+fn plainly_parsed(text: &str) -> Option<Vec<Line>> {
     let entry = |word: &str| word.split_once(':').and_then(|own| Some((own.0.parse().ok()?, own.1.parse().ok()?)));
     let row = |line: &str| {
         let mut words = line.split_ascii_whitespace();

@@ -161,12 +161,7 @@ impl Scaled {
             );
         }
         let pass = program.finish(Sense::Maximize);
-        // Beside a parameter that ν can replace, a share of n is the form's ν only if the model itself calls it so.
-        let is_traded = split.as_ref().is_ok_and(|(split, _)| split.parameter.is_some() && split.total().is_some());
-        let share = find_share
-            .then(|| share(&pass.problem))
-            .flatten()
-            .filter(|own| !is_traded || svmfp_lang::names::same(&own.1.name, "nu"));
+        let share = find_share.then(|| share(&pass.problem)).flatten();
         Normalized { pass, split: split.map(|split| split.0), share, scaled: self.factors.clone() }
     }
 }

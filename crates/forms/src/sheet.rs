@@ -87,14 +87,7 @@ impl Sheet<'_> {
 
     /// One line that says what the form is.
     pub fn title(&self) -> String {
-        let form = match self.derived.form {
-            Form::Nu => "ν-form".into(),
-            Form::Mu => "μ-form".into(),
-            Form::Normalized => "normalized dual".into(),
-            form @ (Form::Primal | Form::Dual) => form.name().into(),
-            form => format!("{} form", form.name()),
-        };
-        format!("{form} of {}: {}", self.name, self.class())
+        format!("{} of {}: {}", self.derived.form.facts().title, self.name, self.class())
     }
 
     /// The class of problems that the form belongs to, and the parameter that it trades.

@@ -21,7 +21,11 @@ impl InputKind {
 
     /// Its keyword.
     pub fn word(self) -> &'static str {
-        ["features", "labels", "values"][self as usize]
+        match self {
+            InputKind::Features => "features",
+            InputKind::Labels => "labels",
+            InputKind::Values => "values",
+        }
     }
 }
 
@@ -36,7 +40,7 @@ pub struct KernelChoice {
 
 impl KernelChoice {
     /// Each kernel with the settings that it takes.
-    pub const KINDS: [(&str, &[&str]); 5] = [
+    pub const KINDS: &[(&str, &[&str])] = &[
         ("linear", &[]),
         ("rbf", &["gamma"]),
         ("poly", &["gamma", "degree", "coef0"]),

@@ -153,6 +153,6 @@ pub fn class_names(labels: Vec<String>) -> Vec<String> {
 /// The default `gamma` of some features under some weights.
 #[pyfunction]
 pub fn scale_gamma(features: &Bound<'_, PyAny>, weights: Option<&Bound<'_, PyAny>>) -> PyResult<f64> {
-    let (points, weights) = (svmfp_instance::points(matrix(features)?), weights.map(numbers).transpose()?);
-    threads::run(features.py(), 0, None, move |_| Ok(svmfp_kernel::scale_gamma(&points, weights.as_deref())))
+    let (matrix, weights) = (matrix(features)?, weights.map(numbers).transpose()?);
+    threads::run(features.py(), 0, None, move |_| Ok(svmfp::scale_gamma(matrix, weights.as_deref())))
 }

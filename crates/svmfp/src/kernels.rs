@@ -4,6 +4,7 @@ use crate::error::refuse;
 use crate::settings::number;
 use crate::{Result, Settings};
 use std::collections::BTreeMap;
+use svmfp_data::Matrix;
 use svmfp_kernel::Kernel;
 use svmfp_lang::{Expr, Input, KernelChoice, names};
 
@@ -62,13 +63,18 @@ impl KernelSettings {
     }
 }
 
+/// The default `gamma` of some features: scikit-learn's "scale". A row of weight k counts k times.
+pub fn scale_gamma(features: Matrix, weights: Option<&[f64]>) -> f64 {
+    svmfp_kernel::scale_gamma(&svmfp_instance::points(features), weights)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
 
     #[test]
     fn the_language_and_the_kernel_crate_know_the_same_kernels() {
-        for (kind, settings) in KernelChoice::KINDS {
+        for &(kind, settings) in KernelChoice::KINDS {
             let described = Kernel::new(kind, |_| 2.0).unwrap().describe();
             assert_eq!(described, (kind, settings.iter().map(|name| (*name, 2.0)).collect()));
         }

@@ -45,6 +45,7 @@ pub use fitted::{
     Coordinates, Export, Fitted, LabelType, Machine, Metric, Predictions, Scores, StoredSpace, StoredVector,
 };
 pub use job::Job;
+pub use kernels::scale_gamma;
 pub use model::{CATALOGUE, Model, Overview};
 pub use output::Output;
 pub use path::{Path, PathPoint};

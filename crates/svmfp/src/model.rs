@@ -1,7 +1,7 @@
 //! A checked model, its forms, and the catalogue.
 
 use crate::error::refuse;
-use crate::plan::{Plan, Request};
+use crate::plan::{Plan, Request, check_trade};
 use crate::{Error, Job, Result, Settings};
 use std::sync::{Arc, Mutex};
 use svmfp_forms::{Compiler, Derived, Form, Format, Sheet};
@@ -112,9 +112,7 @@ impl Model {
 
     /// One of its forms. `over` names the parameter to trade.
     pub fn derive(&self, form: Form, over: Option<&str>) -> Result<Derived> {
-        if over.is_some() && matches!(form, Form::Primal | Form::Dual | Form::Conic) {
-            refuse!("the {} form trades no parameter, so `--over` does not apply", form.name());
-        }
+        check_trade(form, over)?;
         self.compiler(over)?.form(form).map_err(|reason| self.lacks(form, reason))
     }
 

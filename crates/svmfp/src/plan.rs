@@ -197,7 +197,7 @@ fn chosen_form(model: &Model, request: &Request, compiler: &Compiler, has_ratio:
 
 /// Refuses a parameter to trade for a form that trades none.
 pub fn check_trade(form: Form, over: Option<&str>) -> Result<()> {
-    if over.is_some() && matches!(form, Form::Primal | Form::Dual | Form::Conic) {
+    if over.is_some() && !form.is_over_parameter() {
         refuse!("the {} form trades no parameter, so `--over` does not apply", form.name());
     }
     Ok(())

@@ -21,7 +21,12 @@ pub enum Status {
 impl Status {
     /// Its name in JSON.
     pub fn name(self) -> &'static str {
-        ["optimal", "infeasible", "unbounded", "not_converged"][self as usize]
+        match self {
+            Status::Optimal => "optimal",
+            Status::Infeasible => "infeasible",
+            Status::Unbounded => "unbounded",
+            Status::NotConverged => "not_converged",
+        }
     }
 }
 

@@ -26,7 +26,12 @@ impl Solver {
 
     /// Its name on the command line.
     pub fn name(self) -> &'static str {
-        ["auto", "smo", "linear", "clarabel"][self as usize]
+        match self {
+            Solver::Auto => "auto",
+            Solver::Smo => "smo",
+            Solver::Linear => "linear",
+            Solver::Clarabel => "clarabel",
+        }
     }
 }
 
@@ -45,7 +50,10 @@ impl Method {
 
     /// Its name on the command line.
     pub fn name(self) -> &'static str {
-        ["transform", "parametric"][self as usize]
+        match self {
+            Method::Transform => "transform",
+            Method::Parametric => "parametric",
+        }
     }
 }
 

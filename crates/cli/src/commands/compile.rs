@@ -54,7 +54,12 @@ impl Compile {
         let job = (has_data || !problem.set.is_empty()).then(|| model.job(&problem.settings(None))).transpose()?;
         job.as_ref().filter(|_| has_data).map(|job| problem.source(job)).transpose()?;
         let form = job.and_then(|job| job.named_form()).or(problem.form).unwrap_or(Form::Dual);
-        let format = [Format::Text, Format::Latex, Format::Fp, Format::Json][format as usize];
+        let format = match format {
+            Style::Latex => Format::Latex,
+            Style::Fp => Format::Fp,
+            Style::Json => Format::Json,
+            Style::Text | Style::Clarabel | Style::Cbf => Format::Text,
+        };
         emit(&model.compile(form, problem.over.as_deref(), format, explain)?)
     }
 }

@@ -25,10 +25,9 @@ fn load_fitted(path: &std::path::Path) -> svmfp::Result<svmfp::Fitted> {
 
 pub fn run(cli: Cli) -> Outcome {
     cli.quiet.then(crate::console::be_quiet);
-    if let Some(threads) = cli.threads {
-        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads.into()).build_global();
-        pool.map_err(|error| svmfp::Error::Usage(format!("{threads} threads cannot be started: {error}")))?;
-    }
+    // As one of the pool, this thread need not sleep and be woken for each step that it shares.
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(cli.threads.map_or(0, usize::from)).use_current_thread();
+    pool.build_global().map_err(|error| svmfp::Error::Usage(format!("the threads cannot be started: {error}")))?;
     match cli.command {
         Command::Models(command) => command.run(),
         Command::Check(command) => command.run(),

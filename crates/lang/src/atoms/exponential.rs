@@ -58,6 +58,8 @@ pub static LOG: Atom = Atom {
 /// `logistic(e)` = log(1 + exp e). λ logistic(a) = max u a − u log(u/λ) − (λ − u) log((λ − u)/λ) over 0 ≤ u ≤ λ.
 pub static LOGISTIC: Atom = Atom {
     name: "logistic",
+    range: |_| Interval::NONNEGATIVE,
+
     value: |args| {
         let x = args[0].0;
         let share = 1.0 / (1.0 + (-x).exp());
@@ -101,7 +103,7 @@ pub static RELENTROPY: Atom = Atom {
     name: "relentropy",
     monotone: &[Monotone::Neither, Monotone::Falling],
     domain: &[0, 1],
-    range: |_| Interval::ALL,
+
     degree: degree_one,
     value: |args| args[0].x_ln_x() - args[0].max(0.0.into()) * args[1].ln(),
     slope: Some(|args, k| if k == 0 { LOG.of([&args[0]]) - LOG.of([&args[1]]) + 1 } else { -&args[0] / &args[1] }),

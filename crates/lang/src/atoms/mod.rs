@@ -101,16 +101,16 @@ pub struct Atom {
     pub simplify: fn(&[Expr]) -> Option<Expr>,
 }
 
-/// The fields that most atoms share.
+/// The fields that most atoms share. An atom that forgets its range or its value claims none.
 const CONVEX: Atom = Atom {
     name: "",
     curvature: Some(Curvature::Convex),
     monotone: &[Monotone::Rising],
     variadic: false,
     domain: &[],
-    range: |_| Interval::NONNEGATIVE,
+    range: |_| Interval::ALL,
     degree: |_| None,
-    value: |args| args[0],
+    value: |_| f64::NAN.into(),
     slope: None,
     conjugate: None,
     graph: None,
@@ -120,7 +120,8 @@ const CONVEX: Atom = Atom {
 const CONCAVE: Atom = Atom { curvature: Some(Curvature::Concave), ..CONVEX };
 
 /// Keeps an expression from being multiplied out: a constant cost, or part of a formula that is only shown.
-pub static BRACKET: Atom = Atom { name: "bracket", curvature: None, range: |args| args[0], ..CONVEX };
+pub static BRACKET: Atom =
+    Atom { name: "bracket", curvature: None, range: |args| args[0], value: |args| args[0], ..CONVEX };
 
 fn degree_one(_: &[Expr]) -> Option<Rational> {
     Expr::one().as_number()
@@ -166,5 +167,25 @@ impl PartialOrd for Atom {
 impl std::fmt::Debug for Atom {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         formatter.write_str(self.name)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_named_atom_is_complete_and_within_its_range() {
+        for atom in NAMED {
+            let is_cone = [&RELENTROPY, &GEOMEAN].contains(atom);
+            assert!(atom.conjugate.is_some() && atom.graph.is_some() != is_cone, "{atom:?}");
+            assert!(atom.monotone.len() <= 3, "the box solvers take curves of up to three arguments: {atom:?}");
+            for x in [0.1, 0.5, 0.9] {
+                let count = atom.monotone.len();
+                let value = (atom.value)(&vec![x.into(); count]).0;
+                let range = (atom.range)(&vec![Interval { low: x, high: x }; count]);
+                assert!(range.low <= value && value <= range.high, "{atom:?} at {x}");
+            }
+        }
     }
 }

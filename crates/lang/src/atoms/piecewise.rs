@@ -99,6 +99,8 @@ pub static MIN: Atom = Atom {
 /// `huber(e, m)`. λ huber(a, m) = max u a − u²/(2λ) over |u| ≤ λ m.
 pub static HUBER: Atom = Atom {
     name: "huber",
+    range: |_| Interval::NONNEGATIVE,
+
     monotone: &[Monotone::WithSign, Monotone::Fixed(0.0, f64::INFINITY)],
     value: |args| {
         let (size, knee) = (args[0].max(-args[0]), args[1]);
@@ -120,6 +122,8 @@ pub static HUBER: Atom = Atom {
 /// `norminf(v)`. λ norminf(v) = max ⟨u, v⟩ over norm1(u) ≤ λ. Its argument is the vector, or its coordinates.
 pub static NORM_INF: Atom = Atom {
     name: "norminf",
+    range: |_| Interval::NONNEGATIVE,
+
     monotone: &[Monotone::Neither],
     degree: degree_one,
     value: |args| args[0].max(-args[0]),

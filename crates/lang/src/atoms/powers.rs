@@ -25,6 +25,8 @@ const POWER: Atom = Atom {
     domain: &[0],
     degree: |args| exact(&args[1]),
     value: |args| args[0].powf(args[1].0),
+    range: |_| Interval::NONNEGATIVE,
+
     slope: Some(|args, _| &args[1] * CONSTANT_POWER.of([&args[0], &(&args[1] - 1)])),
     simplify: simpler_power,
     ..CONVEX
@@ -113,6 +115,8 @@ pub static NEGATIVE_POWER: Atom = Atom {
 /// `geomean(a, b, p)` = aᵖ b^(1 − p). −λ geomean(a, b, p) = max −u a − v b over geomean(u/p, v/(1 − p), p) ≥ λ.
 pub static GEOMEAN: Atom = Atom {
     name: "geomean",
+    range: |_| Interval::NONNEGATIVE,
+
     monotone: &[Monotone::Rising, Monotone::Rising, Monotone::Fixed(0.0, 1.0)],
     domain: &[0, 1],
     degree: degree_one,
@@ -136,7 +140,7 @@ pub static RATIO: Atom = Atom {
     name: "ratio",
     curvature: None,
     monotone: &[Monotone::Neither, Monotone::Neither],
-    range: |_| Interval::ALL,
+
     value: |args| Jet::from(args[0].0 / args[1].0),
     simplify: |args| (!args[1].is_variable()).then(|| &args[0] / &args[1]),
     ..CONVEX

@@ -1,7 +1,7 @@
 //! Atoms of the second-order cone: squares, their root, and their quotient by a number.
 
 use super::{Atom, CONVEX, Lagrangian, Monotone, Squares};
-use crate::{Expr, Shape};
+use crate::{Expr, Interval, Shape};
 
 /// `e^2` of a number, or `sqnorm(v)` of a vector.
 pub fn square(base: &Expr) -> Expr {
@@ -67,6 +67,8 @@ pub static NORM: Atom = Atom {
     name: "norm",
     degree: |_| Expr::fraction(1, 2).as_number(),
     value: |args| args[0].powf(0.5),
+    range: |_| Interval::NONNEGATIVE,
+
     slope: Some(|args, _| norm(&args[0]).powi(-1) / 2),
     conjugate: Some(|lagrangian, weight, args| {
         let slopes = paired(lagrangian, args);
@@ -82,6 +84,8 @@ pub static OVER: Atom = Atom {
     monotone: &[Monotone::Rising, Monotone::Falling],
     domain: &[1],
     value: |args| args[0] * args[1].powf(-1.0),
+    range: |_| Interval::NONNEGATIVE,
+
     slope: Some(|args, k| if k == 0 { args[1].powi(-1) } else { -&args[0] * args[1].powi(-2) }),
     conjugate: Some(|lagrangian, weight, args| {
         let slopes = paired(lagrangian, args);

@@ -173,11 +173,11 @@ impl<'a> Lowerer<'a> {
     }
 
     fn kernel(&mut self, input: &Word, kind: &Word, settings: &[(Word, Node)]) -> Checked<()> {
-        let (at, kinds) = (self.space(input)?, KernelChoice::KINDS.map(|own| own.0));
-        let Some((_, allowed)) = KernelChoice::KINDS.into_iter().find(|own| own.0 == &*kind.text) else {
+        let (at, kinds) = (self.space(input)?, KernelChoice::KINDS.iter().map(|own| own.0).collect::<Vec<_>>());
+        let Some((_, allowed)) = KernelChoice::KINDS.iter().find(|own| own.0 == &*kind.text) else {
             return Err(Diagnostic::new(&kind.span, format!("unknown kernel `{}`", kind.text)).suggest(
                 &kind.text,
-                kinds,
+                kinds.iter().copied(),
                 &format!("the kernels are {}", kinds.join(", ")),
             ));
         };

@@ -95,7 +95,14 @@ impl Writer {
                 format!(
                     "({} {} {})",
                     self.node(left),
-                    ["<", "<=", "==", "!=", ">=", ">"][*comparison as usize],
+                    match comparison {
+                        Comparison::Less => "<",
+                        Comparison::AtMost => "<=",
+                        Comparison::Equal => "==",
+                        Comparison::Unequal => "!=",
+                        Comparison::AtLeast => ">=",
+                        Comparison::Greater => ">",
+                    },
                     self.node(right)
                 )
             }

@@ -1,7 +1,7 @@
 //! Problems as JSON, for other programs.
 
 use super::{decimal, source};
-use crate::{Axis, Expr, Factor, Problem, Shape, names};
+use crate::{Axis, Expr, Factor, Problem, Relation, Shape, names};
 use serde_json::{Value, json};
 
 fn shape(shape: &Shape) -> Value {
@@ -45,7 +45,7 @@ pub fn problem_json(problem: &Problem) -> Value {
         json!({
             "multiplier": Some(&own.name).filter(|name| !names::is_hidden(name)),
             "left": expression_json(&own.left),
-            "relation": (["==", ">=", "<="][own.relation as usize]),
+            "relation": match own.relation { Relation::Equal => "==", Relation::AtLeast => ">=", Relation::AtMost => "<=" },
             "right": expression_json(&own.right),
             "where": Some(&own.mask).filter(|mask| !mask.is_one()).map(expression_json),
         })

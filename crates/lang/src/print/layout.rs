@@ -282,7 +282,10 @@ fn function(call: &Call) -> Node {
     let args: Vec<_> = call.args.iter().map(layout).collect();
     let label = call.label.clone().map(|name| Symbol::variable(name, Factor::Call(call.clone()).shape()));
     let (is, boxed) = (|atom: &Atom| call.atom == atom, |k: usize| Box::new(args[k].clone()));
-    let exponent = call.args.get(1).filter(|_| call.atom.name.ends_with("power"));
+    let exponent = call.args.get(1).filter(|_| {
+        [&atoms::CONSTANT_POWER, &atoms::CONVEX_POWER, &atoms::CONCAVE_POWER, &atoms::NEGATIVE_POWER]
+            .contains(&call.atom)
+    });
     match &args[0] {
         whole if is(&atoms::BRACKET) => whole.clone(),
         _ if is(&atoms::SQUARE) && call.args[0].shape().vector.is_some() => Node::Function("sqnorm", args, label),

@@ -20,7 +20,7 @@ def kernel_settings(
 ) -> dict[str, Any]:
     """The settings of an input's kernel. As in scikit-learn, those of other kernels have no effect."""
     settings = {f"{name}.kernel": kernel}
-    if kernel in ("rbf", "laplacian", "poly"):
+    if kernel not in ("linear", "precomputed"):
         settings[f"{name}.gamma"] = 1 / width if gamma == "auto" else gamma
     if kernel == "poly":
         settings |= {f"{name}.degree": degree, f"{name}.coef0": coef0}

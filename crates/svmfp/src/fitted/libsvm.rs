@@ -41,7 +41,7 @@ fn kernel_lines(kernel: Kernel) -> Result<String> {
         Kernel::Poly { gamma, degree, coef0 } => {
             format!("polynomial\ndegree {degree}\ngamma {gamma:?}\ncoef0 {coef0:?}")
         }
-        Kernel::Laplacian { .. } => return Err(cannot("it has no laplacian kernel")),
+        other => return Err(cannot(format!("it has no {} kernel", other.describe().0))),
     })
 }
 

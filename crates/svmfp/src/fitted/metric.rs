@@ -40,7 +40,15 @@ impl Metric {
 
     /// Its name on the command line.
     pub fn name(self) -> &'static str {
-        ["accuracy", "balanced_accuracy", "f1", "auc", "rmse", "mae", "r2"][self as usize]
+        match self {
+            Metric::Accuracy => "accuracy",
+            Metric::BalancedAccuracy => "balanced_accuracy",
+            Metric::F1 => "f1",
+            Metric::Auc => "auc",
+            Metric::Rmse => "rmse",
+            Metric::Mae => "mae",
+            Metric::R2 => "r2",
+        }
     }
 
     /// Whether less is better.

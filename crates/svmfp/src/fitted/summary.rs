@@ -26,16 +26,10 @@ fn assignments(values: &BTreeMap<String, f64>) -> Vec<String> {
 
 /// A kernel as the settings that give it.
 fn kernel_settings(input: &str, kernel: Kernel) -> Vec<(String, Value)> {
-    let settings = match kernel {
-        Kernel::Linear => vec![("kernel", json!("linear"))],
-        Kernel::Precomputed => vec![("kernel", json!("precomputed"))],
-        Kernel::Rbf { gamma } => vec![("kernel", json!("rbf")), ("gamma", json!(gamma))],
-        Kernel::Laplacian { gamma } => vec![("kernel", json!("laplacian")), ("gamma", json!(gamma))],
-        Kernel::Poly { gamma, degree, coef0 } => {
-            vec![("kernel", json!("poly")), ("gamma", json!(gamma)), ("degree", json!(degree)), ("coef0", json!(coef0))]
-        }
-    };
-    settings.into_iter().map(|(name, value)| (format!("{input}.{name}"), value)).collect()
+    let (kind, settings) = kernel.describe();
+    let number = |(name, value): (_, f64)| (name, if name == "degree" { json!(value as u32) } else { json!(value) });
+    let all = [("kernel", json!(kind))].into_iter().chain(settings.into_iter().map(number));
+    all.map(|(name, value)| (format!("{input}.{name}"), value)).collect()
 }
 
 fn hull_point(side: &str, point: &HullPoint) -> String {

@@ -54,7 +54,7 @@ fn applicable(point: &Point) -> Point {
     let applies = |name: &str| {
         let (input, setting) = name.split_once('.').filter(|own| own.1 != "kernel")?;
         let kind = point.iter().find(|own| own.0 == format!("{input}.kernel"))?.1.to_lowercase();
-        let (_, settings) = KernelChoice::KINDS.into_iter().find(|own| own.0 == kind)?;
+        let (_, settings) = KernelChoice::KINDS.iter().find(|own| own.0 == kind)?;
         Some(settings.iter().any(|own| names::same(own, setting)))
     };
     point.iter().filter(|own| applies(&own.0).unwrap_or(true)).cloned().collect()

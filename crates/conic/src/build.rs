@@ -14,7 +14,7 @@ use svmfp_lang::atoms::{self, Square, Squares};
 use svmfp_lang::{Axis, Constraint, Expr, Factor, Name, Problem, Relation, Shape};
 
 /// The bytes that one stored entry costs, over all the copies and factors that a solve makes of it.
-const BYTES_PER_ENTRY: f64 = 120.0;
+const BYTES_PER_ENTRY: f64 = 180.0;
 
 /// A sample and a coordinate.
 type Index = (usize, usize);
@@ -58,7 +58,9 @@ fn check_memory(problem: &Problem, instance: &Instance, budget: usize) -> Result
     let entries = |(name, space): (&Name, &Space)| {
         let width = if space.is_linear() { space.points.width() as f64 } else { rows };
         let vectors = problem.variables.iter().filter(|own| own.shape.space() == Some(name));
-        let tables = problem.expressions().any(|expr| expr.any(|own| matches!(own, Factor::Call(call) if call.args.iter().any(|arg| arg.shape().sample && arg.shape().space() == Some(name) && arg.is_variable()))));
+        let is_table = |arg: &Expr| arg.shape().sample && arg.shape().space() == Some(name) && arg.is_variable();
+        let has_table = |own: &Factor| matches!(own, Factor::Call(call) if call.args.iter().any(is_table));
+        let tables = problem.expressions().any(|expr| expr.any(has_table));
         let stored = if space.is_linear() && !tables {
             space.points.values().len() as f64 + width.min(rows).powi(2) / 10.0
         } else {

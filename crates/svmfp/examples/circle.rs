@@ -33,8 +33,8 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let rows = saved.recipe().source([features(&points)].into())?;
     let predictions = saved.predict(saved.recipe().apply_owned(rows)?)?;
     let labels: Vec<_> = predictions.codes.iter().flatten().map(|&code| &predictions.classes[code as usize]).collect();
-println!("{points:?} are {labels:?}");
-assert_eq!(labels, ["inside", "outside"]);
+    println!("{points:?} are {labels:?}");
+    assert_eq!(labels, ["inside", "outside"]);
     Ok(())
 }
 

@@ -132,7 +132,7 @@ impl Settings {
             system.refresh_memory();
             let container =
                 system.cgroup_limits().map_or(u64::MAX, |limits| limits.total_memory.saturating_sub(limits.rss));
-            system.available_memory().min(container).max(256 << 20)
+            system.available_memory().min(container).min(address_space()).max(256 << 20)
         };
         self.memory.unwrap_or_else(|| usize::try_from(AVAILABLE.get_or_init(measure) / 2).unwrap_or(usize::MAX))
     }
@@ -144,4 +144,13 @@ pub(crate) fn number(name: &str, text: &str) -> Result<f64> {
         Ok(value) if value.is_finite() => Ok(value),
         _ => refuse!("`{name}` must be a finite number, not `{text}`"),
     }
+}
+
+/// The limit that `ulimit -v` sets.
+fn address_space() -> u64 {
+    #[cfg(unix)]
+    if let Some(bytes) = rustix::process::getrlimit(rustix::process::Resource::As).current {
+        return bytes;
+    }
+    u64::MAX
 }

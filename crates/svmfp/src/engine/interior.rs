@@ -31,7 +31,7 @@ pub struct ConicEngine {
 fn refusal(error: Error) -> Failure {
     Failure::Refused(match error {
         Error::TooLarge { .. } => format!(
-            "{error}; use fewer rows, a larger `--memory`, or a model whose dual is a box problem (see `check`)"
+            "{error}; use fewer rows or features, a larger `--memory`, or a model whose dual is a box problem (see `check`)"
         ),
         Error::NotFinite => error.to_string(),
     })

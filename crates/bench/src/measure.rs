@@ -62,7 +62,8 @@ impl Job<'_> {
         }
         if self.group.variants {
             self.variants(&run)?;
-        } else if peer.is_none() {
+        }
+        if peer.is_none() {
             self.line.cell("Support vectors", run.number("/support_vectors")?);
             self.line.cell("Steps", run.number("/iterations")?);
         }
@@ -144,7 +145,11 @@ impl Job<'_> {
 
     fn read(&mut self) -> Result<()> {
         let run = ours::best(self.bench, &mut ours::command(self.bench, "compile", self.row))?;
-        self.compare(&run, None)?;
+        let peer = self.compare(&run, None)?.ok_or("the group has no peer")?;
+        let mut no_data = std::process::Command::new(&self.bench.binary);
+        let start_up = ours::best(self.bench, no_data.args(["compile", &self.row.model, "--set=C=1"]))?.seconds;
+        self.line.seconds("Start-up", start_up);
+        self.line.ratio("Ratio, reading alone", Ratio::exact(peer.seconds / (run.seconds - start_up)));
         self.line.megabytes("File", self.bench.data.join(&self.row.train).metadata()?.len());
         Ok(())
     }

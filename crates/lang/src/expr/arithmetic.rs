@@ -8,7 +8,12 @@ use std::ops::{Add, Div, Mul, Neg, Sub};
 
 impl std::iter::Sum for Expr {
     fn sum<I: Iterator<Item = Expr>>(parts: I) -> Expr {
-        let mut terms: BTreeMap<Monomial, Rational> = BTreeMap::new();
+        let mut parts = parts.filter(|part| !part.is_zero()).peekable();
+        let first = parts.next().unwrap_or_default();
+        if parts.peek().is_none() {
+            return first;
+        }
+        let mut terms: BTreeMap<Monomial, Rational> = first.0.terms.clone();
         for part in parts {
             for (monomial, coefficient) in part.terms() {
                 terms

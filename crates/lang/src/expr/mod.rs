@@ -54,7 +54,10 @@ impl Expr {
 
     /// One term. The monomial must come from another expression's, whole or in part.
     pub fn term(monomial: Monomial, coefficient: Rational) -> Expr {
-        Expr::from_terms(BTreeMap::from([(monomial, coefficient)]))
+        // Collecting into a map would first sort a vector.
+        let mut terms = BTreeMap::new();
+        terms.insert(monomial, coefficient);
+        Expr::from_terms(terms)
     }
 
     /// Zero, which is also the zero vector of every space.

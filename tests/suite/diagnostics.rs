@@ -34,6 +34,11 @@ fn syntax() {
         "var v in x",
         "minimize b $",
         "minimize b ;   * t",
+        "minimize b ; b >= y[i] for all i",
+        "minimize b ; s.t. b >= 0",
+        "minimize ||w||^2",
+        "minimize sum(i where y[i] = 1, b)",
+        "minimize sum(i where y[i] == 0, b)",
     ]));
 }
 

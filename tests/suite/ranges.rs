@@ -253,3 +253,46 @@ fn the_correcting_function_is_available_from_a_fitted_svm_plus() {
     assert!(is_close(loss, fitted.report().objective, 1e-6) && fitted.report().variables.contains_key("bs"));
     assert_eq!((fitted.needs(None).unwrap(), fitted.needs(Some("phi")).unwrap()), (vec!["x"], vec!["xs"]));
 }
+
+const HEAD: &str = "data x: features\ndata y: labels\nvar w in space(x), b, t\nlet f[i] = dot(w, x[i]) + b\n";
+
+#[test]
+fn a_total_with_a_negative_term_has_the_range_that_solves_confirm() {
+    let loss =
+        "minimize sqnorm(w) / 2 + C * sum(i where y[i] > 0, pos(1 - f[i]))\nsum(i where y[i] < 0, pos(1 + f[i])) <= 8";
+    let model = Model::parse("limited", &format!("param C = 1\n{HEAD}{loss}")).unwrap();
+    let (table, settings) = (Table::new(3, 50, 3), Settings::default());
+    let found = model.job(&settings).unwrap().prepare(table.source(&model)).unwrap().bounds().unwrap().parameters["nu"];
+    let at = |c: f64| table.fit(&model, &tight(&format!("C={c}"))).unwrap().report().parameters["nu"];
+    assert!(is_close(found.zero.unwrap(), at(1e3), 1e-2) && is_close(found.max.unwrap(), at(1e-4), 1e-2), "{found:?}");
+}
+
+#[test]
+fn the_lasso_has_its_range_at_any_scale_of_the_targets() {
+    for (seed, scale) in [(1, 1.0), (2, 100.0), (3, 1e4), (4, 1e-3)] {
+        let mut table = Table::new(seed, 100, 5);
+        table.target.iter_mut().for_each(|own| *own *= scale);
+        let mean = table.target.iter().sum::<f64>() / 100.0;
+        let pull = |j: usize| table.x.iter().zip(&table.target).map(|(row, y)| row[j] * (y - mean)).sum::<f64>().abs();
+        let found = bounds("lasso", &table, &Settings::default()).parameters["lambda"].max.unwrap();
+        assert!(
+            is_close(found, (0..5).map(pull).fold(0.0, f64::max), 1e-4),
+            "{scale}: {found}, {:?}",
+            (0..5).map(pull).collect::<Vec<_>>()
+        );
+    }
+}
+
+#[test]
+fn the_names_of_parameters_do_not_decide_the_nu_form() {
+    let trade = |source: &str| Model::parse("renamed", source).unwrap().derive(Form::Nu, None).unwrap().trade;
+    assert_eq!(trade(&Model::load("nu_svr").unwrap().source().replace("nu", "k")), None);
+    let tail = "minimize sqnorm(w) / 2 + C * (n * t + sum(i, pos(pos(1 - y[i] * f[i]) - t)) / q)";
+    for (name, new) in [("q", "nu"), ("nu", "nu_2")] {
+        let source = format!("param C = 1\nparam q = 0.5\n{HEAD}{tail}").replace(" q", &format!(" {name}"));
+        assert_eq!(trade(&source), Some(("C".into(), new.into())));
+        let fitted =
+            Table::new(3, 50, 3).fit(&Model::parse("tail", &source).unwrap(), &Settings::default().with(new, 0.45));
+        assert_eq!(fitted.unwrap().report().form, "nu");
+    }
+}

@@ -21,10 +21,12 @@ pub struct Derived {
 }
 
 impl Derived {
-    /// The constraint on the linear term, whose multiplier gives the way back.
-    pub fn total(&self) -> Option<&Constraint> {
+    /// The constraint on the linear term, whose multiplier gives the way back. All that varies is on its left.
+    pub fn total(&self) -> Option<Constraint> {
         let has_one = self.form.facts().has_total && self.to_dual.is_some();
-        self.problem.constraints.first().filter(|_| has_one)
+        let shown = self.problem.constraints.first().filter(|_| has_one)?;
+        let body = &shown.left - &shown.right;
+        Some(Constraint { left: &body - body.constant(), right: -body.constant(), ..shown.clone() })
     }
 
     /// The same form with one kernel term held at zero by a multiplier that has no other part in the objective, as

@@ -52,6 +52,7 @@ impl Normalized {
         found.push(("theta", self.pass.problem.objective.clone()));
         // Without a parameter to trade there is no scale for ν and μ to refer to.
         found.retain(|(name, _)| split.parameter.is_some() || *name == "Delta");
+        found.retain(|(name, _)| self.share.is_none() || *name != "nu");
         found.into_iter().map(|(name, expr)| (name, self.in_dual_terms(&expr))).collect()
     }
 }
@@ -161,16 +162,21 @@ impl Scaled {
             );
         }
         let pass = program.finish(Sense::Maximize);
-        let share = find_share.then(|| share(&pass.problem)).flatten();
+        // A share of other multipliers than those that ν would fix leaves the parameter free to be traded.
+        let traded = split.as_ref().ok().filter(|own| own.0.parameter.is_some()).and_then(|own| own.0.total());
+        let is_own = |row: &Constraint| {
+            traded.as_ref().is_none_or(|total| row.left.variables().iter().any(|own| total.linear.mentions(&own.name)))
+        };
+        let share = find_share.then(|| share(&pass.problem, is_own)).flatten();
         Normalized { pass, split: split.map(|split| split.0), share, scaled: self.factors.clone() }
     }
 }
 
 /// A constraint that compares a plain sum of multipliers with a parameter times n.
-fn share(problem: &Problem) -> Option<(Name, Parameter)> {
+fn share(problem: &Problem, is_own: impl Fn(&Constraint) -> bool) -> Option<(Name, Parameter)> {
     let is_plain =
         |term: Expr| matches!(term.as_factor(), Some(Factor::Sum(Axis::Sample, inner)) if inner.as_symbol().is_some());
-    problem.constraints.iter().filter(|own| own.left.summands().all(is_plain)).find_map(|own| {
+    problem.constraints.iter().filter(|own| own.left.summands().all(is_plain) && is_own(own)).find_map(|own| {
         let name = (&own.right / Expr::count()).as_symbol()?.name.clone();
         Some((own.name.clone(), problem.parameter(&name)?.clone()))
     })

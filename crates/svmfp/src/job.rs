@@ -24,8 +24,13 @@ pub struct Job {
 
 /// The form that setting ν, μ or θ asks for, on a model that has no such parameter.
 fn implied_form(model: &Model, settings: &Settings) -> Result<Option<Form>> {
-    let selects = |(name, _): &(&str, Form)| {
-        model.problem().parameter(name).is_none() && settings.set.iter().any(|own| names::same(&own.0, name))
+    // Beside a name of the model's own, the form's parameter is numbered, as `nu_2`.
+    let selects = |(stem, _): &(&str, Form)| {
+        let has_stem = |name: &str| {
+            name.split_once('_').filter(|own| own.1.parse::<u32>().is_ok()).map_or(name, |own| own.0) == *stem
+                || names::same(name, stem)
+        };
+        settings.set.iter().any(|own| has_stem(&own.0) && model.problem().parameter(&own.0).is_none())
     };
     let implied: Vec<_> =
         [("nu", Form::Nu), ("mu", Form::Mu), ("theta", Form::Fractional)].into_iter().filter(selects).collect();

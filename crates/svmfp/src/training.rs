@@ -1,7 +1,7 @@
 //! A job joined with one data set: one instance, or one for each pair of classes, with their solvers.
 
 use crate::bounds::Family;
-use crate::engine::Context;
+use crate::engine::{Context, Failure};
 use crate::error::refuse;
 use crate::fitted::{Machine, Parts};
 use crate::samples::{Samples, Subproblem};
@@ -198,7 +198,11 @@ impl Training {
                     });
                     family.bounds()
                 });
-            bounds.map_err(|failure| session.error(&parameters, Stop::Failed(failure)))
+            bounds.map_err(|failure| match failure {
+// That is a verdict on an end of the range. Only a solve of the model can give one on the model.
+Failure::Infeasible(_) | Failure::Unbounded(_) => Error::Usage("the ranges cannot be computed on this data, since one of their ends has no solution that can be found".into()),
+failure => session.error(&parameters, Stop::Failed(failure)),
+})
         })?;
         Ok(all.into_iter().reduce(Bounds::meet).unwrap_or_default())
     }

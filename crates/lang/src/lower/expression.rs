@@ -2,7 +2,7 @@
 
 use super::{Checked, Lowerer, MAX_EFFORT, too_many_symbols};
 use crate::syntax::{Kind, Node, Span, Test, Word};
-use crate::{Axis, Diagnostic, Expr, Name, atoms};
+use crate::{Axis, Comparison, Diagnostic, Expr, Factor, Name, atoms};
 
 /// The largest expression after its definitions and products are written out, in symbols.
 const MAX_SIZE: usize = 10_000;
@@ -205,6 +205,16 @@ impl Lowerer<'_> {
             if left.expr.is_variable() || right.expr.is_variable() {
                 return Err(Diagnostic::new(&test.span, "a condition compares data and parameters, not unknowns")
                     .help("to pay only for the positive part of an expression, use `pos(e)`"));
+            }
+            let is_no_label = |label: &Expr, other: &Expr| {
+                label.as_factor().is_some_and(Factor::is_label)
+                    && other.as_f64().is_some_and(|value| value.abs() != 1.0)
+            };
+            if test.comparison == Comparison::Equal
+                && (is_no_label(&left.expr, &right.expr) || is_no_label(&right.expr, &left.expr))
+            {
+                return Err(Diagnostic::new(&test.span, "this condition never holds")
+                    .help("in a model, labels are -1 and 1, whatever the data calls them"));
             }
             let indicator =
                 left.with(&right, Expr::indicator(left.expr.clone(), test.comparison, right.expr.clone()))?;

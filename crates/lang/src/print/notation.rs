@@ -96,19 +96,32 @@ fn width(latex: &str) -> usize {
         + latex.split('\\').next().map_or(0, |first| first.chars().filter(|own| !"{}^_ ".contains(*own)).count())
 }
 
-/// Breaks a long formula inside an `aligned` environment at its outermost signs.
-pub fn break_latex(formula: &str) -> String {
-    const LINE: usize = 62;
+/// The terms of a formula, cut at the signs outside all brackets, or else outside all but square ones.
+fn terms(formula: &str, within_square: bool) -> Vec<String> {
     let (mut terms, mut depth) = (vec![String::new()], 0);
     for word in formula.split(' ') {
         if depth == 0 && matches!(word, "+" | "-") {
             terms.push(String::new());
         }
-        let count = |marks: &[&str]| marks.iter().map(|mark| word.matches(mark).count() as i64).sum::<i64>();
-        depth += count(&["{", "(", "[", "\\langle", "\\lVert", "\\lvert"])
-            - count(&["}", ")", "]", "\\rangle", "\\rVert", "\\rvert"]);
+        let count = |marks: &[&str]| {
+            marks[usize::from(within_square)..].iter().map(|mark| word.matches(mark).count() as i64).sum::<i64>()
+        };
+        depth += count(&["[", "{", "(", "\\langle", "\\lVert", "\\lvert"])
+            - count(&["]", "}", ")", "\\rangle", "\\rVert", "\\rvert"]);
         terms.last_mut().into_iter().for_each(|term| *term += &format!("{word} "));
     }
+    terms
+}
+
+/// Breaks a long formula inside an `aligned` environment at its outermost signs, and a term that is still too long inside
+/// its square brackets, which then get a fixed size.
+pub fn break_latex(formula: &str) -> String {
+    const LINE: usize = 62;
+    let parts = |term: String| match width(&term) > LINE {
+        true => terms(&term.trim_end().replace("\\left[", "\\Bigl[").replace("\\right]", "\\Bigr]"), true),
+        false => vec![term],
+    };
+    let terms = terms(formula, false).into_iter().flat_map(parts);
     let mut lines: Vec<String> = Vec::new();
     for term in terms {
         match lines.last_mut().filter(|line| width(line) + width(&term) <= LINE || width(line) < 8) {

@@ -67,6 +67,10 @@ pub fn explain(text: &str, error: &Error<Rule>) -> Diagnostic {
     match (token, example(first), names::closest(first, STATEMENTS.map(|statement| statement.0))) {
         (_, None, Some(keyword)) if is_first => diagnostic.help(format!("did you mean `{keyword}`?")),
         ("=", None, _) => diagnostic.help("an equality is written `==`, and a definition starts with `let`"),
+        ("=", ..) if before.contains("where ") => diagnostic.help("an equality is written `==`"),
+        ("for", ..) => diagnostic.help("a constraint with an index holds for all its values; `where` limits them"),
+        (".", ..) if before.trim() == "s" => diagnostic.help("write `subject to` on a line of its own, or nothing"),
+        ("|", ..) => diagnostic.help("a norm is written `norm(w)` or `sqnorm(w)`, and an absolute value `abs(e)`"),
         ("*", ..) if before.ends_with('*') => diagnostic.help("a power is written `e^2`"),
         ("[", ..) if rest.split(']').next().is_some_and(|inside| inside.contains(',')) => {
             diagnostic.help("coordinate j of sample i is written `x[i][j]`")

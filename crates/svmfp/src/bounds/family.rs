@@ -79,7 +79,7 @@ impl Family {
         self.effort = steps + 20_000;
     }
 
-    pub(super) fn total(&self) -> &svmfp_lang::Constraint {
+    pub(super) fn total(&self) -> svmfp_lang::Constraint {
         self.route.derived.total().expect("a ν-form has a total")
     }
 
@@ -138,10 +138,13 @@ impl Family {
                 Err(Failure::Refused(_)) if engines.len() > 1 => drop(engines.remove(0)),
                 rest => {
                     let (rest, point) = (rest?, engines[0].point(Reading::Plain).ok_or(Failure::Stopped)?);
-                    // Clarabel may end far out on a ray without calling the problem unbounded.
-                    let is_lost = engines[0].solver() == Solver::Clarabel
-                        && !(point.optimality <= 1e-4 && point.bound.abs() < 1e30);
-                    return if is_lost { Err(Failure::Unbounded(Vec::new())) } else { Ok((point.values, rest)) };
+                    let is_lost = matches!(&engines[0], Engine::Conic(engine) if !engine.vouches_for(&point));
+                    match (is_lost, rest) {
+                        // Its next solve is rescaled.
+                        (true, Rest::Converged) => {}
+                        (true, _) => return Err(Failure::Unbounded(Vec::new())),
+                        (false, _) => return Ok((point.values, rest)),
+                    }
                 }
             }
         }

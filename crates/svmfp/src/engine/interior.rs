@@ -92,6 +92,12 @@ impl ConicEngine {
         }
     }
 
+    /// Whether a point is an optimum. Clarabel may end far out on a ray without calling the problem unbounded.
+    pub fn vouches_for(&self, point: &Point) -> bool {
+        let cost = self.context.instance.with(&point.values).number(&self.readings.cost);
+        point.optimality <= 1e-4 && point.bound.abs() < 1e30 && (cost - point.bound).abs() <= 1e-4 * cost.abs() + 1e-7
+    }
+
     pub fn point(&self, reading: Reading) -> Option<Point> {
         let State { form, parameters, solution, .. } =
             self.state.as_ref().filter(|_| matches!(reading, Reading::Plain | Reading::Exact))?;

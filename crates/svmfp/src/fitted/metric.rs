@@ -63,7 +63,10 @@ impl Metric {
     /// The metric that was asked for, if it suits the model, or else the model's default.
     pub(crate) fn for_model(model: &Model, asked: Option<Metric>) -> Result<Metric> {
         let Some((prediction, _)) = model.problem().prediction.as_ref().zip(target(model.problem())) else {
-            refuse!("{} has no `predict` line with a target to compare it with, so it cannot be tuned", model.name());
+            refuse!(
+                "{} has no `predict` line with a target to compare it with, so it cannot be tuned; labels are compared with `predict sign(…)`",
+                model.name()
+            );
         };
         let suitable: Vec<_> =
             Metric::ALL.into_iter().filter(|own| own.classifies() == prediction.classifies).collect();

@@ -128,7 +128,7 @@ impl StandardForm {
     }
 
     /// A lower bound on the optimum, and the relative error of stationarity. The bound lets that error act on each variable
-    /// over its [reach](Self::reaches), so a cost that only tends to its infimum along a ray keeps a wide gap.
+    /// over its reach, so a cost that only tends to its infimum along a ray keeps a wide gap.
     pub fn bound(&self, solution @ Solution { x, z, .. }: &Solution) -> (f64, f64) {
         let (mut px, mut sizes) = (vec![0.0; x.len()], self.q.iter().map(|own| own.abs()).collect::<Vec<_>>());
         for (&value, (i, j)) in &self.p {

@@ -43,7 +43,7 @@ impl Record {
 
 impl Solver {
     pub(super) fn converge(&mut self, accuracy: Accuracy) -> Status {
-        let mut record = Record::new(self.violation());
+        let mut record = Record::new(self.paused.take().unwrap_or(0.0).max(self.violation()));
         loop {
             let violation = self.violation();
             self.account.progress.violation = violation;
@@ -69,7 +69,10 @@ impl Solver {
                     self.set_precision(false);
                     record = self.refresh();
                 }
-                Err(status) => return status,
+                Err(status) => {
+                    self.paused = (status == Status::StepLimit).then_some(record.refreshed_at);
+                    return status;
+                }
                 Ok(()) => {}
             }
         }

@@ -43,6 +43,8 @@ pub struct Solver {
     covered: bool,
     account: Account,
     surrogate: Surrogate,
+    /// The violation from which `f32` had brought a solve whose steps ran out. It still counts when the solve goes on.
+    paused: Option<f64>,
     /// The problem's own variables. Between solves a caller may have moved them away from the model's.
     point: Vec<f64>,
 }
@@ -61,6 +63,7 @@ impl Solver {
             model,
             account,
             surrogate: Surrogate::default(),
+            paused: None,
             point,
         })
     }

@@ -5,8 +5,10 @@ use crate::{Error, Extent, Form, Report, Result, Settings, Training};
 use serde::Serialize;
 use svmfp_lang::names;
 
-/// The steps for each row that finding the far end of the range may take.
-const EFFORT: u64 = 1000;
+/// The steps that finding the far end of the range may take: so many for each row, and as far as that allows, in all.
+/// On many rows that end can cost many times more than the whole path.
+const EFFORT: (u64, u64) = (30, 1000);
+const TOTAL_EFFORT: u64 = 4_000_000;
 
 /// One solve of a path.
 #[derive(Clone, Debug, Serialize)]
@@ -104,12 +106,13 @@ impl Training {
             refuse!("a path takes from 2 to 10000 steps, not {steps}");
         }
         let (mut training, over) = self.sweeping(over)?;
+        let effort = (TOTAL_EFFORT / self.samples.origin.len() as u64).clamp(EFFORT.0, EFFORT.1);
         let bounds = training
             .job
             .plan
             .family()
             .is_some()
-            .then(|| training.rough_bounds(EFFORT))
+            .then(|| training.rough_bounds(effort))
             .transpose()?
             .unwrap_or_default();
         let extent = bounds.parameters.get(&over).copied().unwrap_or_default();

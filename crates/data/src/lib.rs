@@ -20,10 +20,14 @@ mod statistics;
 mod texts;
 mod transform;
 
-pub use dataset::{Column, Dataset, Input, Kind, Matrix, SparseRows};
+pub use dataset::{Column, Dataset, Input, Kind};
 pub use error::{Cause, Error, Place, Result};
 pub use format::read_text;
 pub use labels::Labels;
 pub use options::{ClassWeight, Missing, Options, Scale};
 pub use recipe::Recipe;
 pub use source::{Kept, Source};
+pub use svmfp_points::{Points, SparseRows};
+
+/// Another name for [`Points`].
+pub type Matrix = Points;

@@ -10,7 +10,7 @@ use crate::header::{Header, is_identifier_name};
 use crate::labels::{NO_CLASS, check_spelling, check_strays};
 use crate::source::{Field, Kept, Source};
 use crate::texts::Texts;
-use crate::{Cause, Column, Kind, Labels, Matrix, Options, Result, rebind};
+use crate::{Cause, Column, Kind, Labels, Options, Points, Result, rebind};
 
 /// Reads what the requests ask for, from their own files or else from the one at `path`.
 pub(crate) fn load(path: Option<&Path>, requests: &[Request], options: &Options) -> Result<Source> {
@@ -211,7 +211,7 @@ impl Loader<'_> {
         match request.role {
             Role::Input(Kind::Features) => {
                 let matrix =
-                    Matrix::Dense { rows: taken.rows, width: columns.names.len() - texts.len(), values: numbers };
+                    Points::Dense { rows: taken.rows, width: columns.names.len() - texts.len(), values: numbers };
                 taken.check_identifiers(&matrix)?;
                 let categories = taken.classify(&texts, tolerance, str::is_empty)?;
                 self.add(request, Layout::Table(columns), Column::Features(matrix), categories);
@@ -297,12 +297,12 @@ impl Taken<'_> {
 
     /// Refuses a leftover column that numbers the rows, or that is named as an identifier and holds whole numbers
     /// that hardly repeat.
-    fn check_identifiers(&self, matrix: &Matrix) -> Result<()> {
+    fn check_identifiers(&self, matrix: &Points) -> Result<()> {
         const FEWEST_COUNTED: usize = 20;
         for (at, &column) in
             self.choice.columns[..matrix.width()].iter().enumerate().filter(|_| self.choice.is_leftover)
         {
-            let values = matrix.stored()[at..].iter().step_by(matrix.width());
+            let values = matrix.values()[at..].iter().step_by(matrix.width());
             let counts_from = |start: usize| values.clone().zip(start..).all(|(&value, count)| value == count as f64);
             let counts = self.rows >= FEWEST_COUNTED && matrix.width() > 1 && (counts_from(0) || counts_from(1));
             let is_unique = || {

@@ -7,7 +7,7 @@ use crate::bind::{self, Binding, Layout};
 use crate::format::number::Tolerance;
 use crate::labels::NO_CLASS;
 use crate::texts::Texts;
-use crate::{Cause, ClassWeight, Column, Dataset, Input, Labels, Matrix, Missing, Options, Recipe, Result, load};
+use crate::{Cause, ClassWeight, Column, Dataset, Input, Labels, Missing, Options, Points, Recipe, Result, load};
 
 /// The columns of a model's inputs as they were read.
 #[derive(Clone, Debug, Default)]
@@ -136,7 +136,7 @@ impl Source {
         let lacks = |field: &Field, row: usize| match &field.column {
             Column::Features(_) if missing == Missing::Mean => false,
             Column::Features(matrix) => {
-                matrix.row(row).any(|entry| entry.1.is_nan())
+                matrix.row(row).entries().any(|entry| entry.1.is_nan())
                     || field.categories.iter().any(|levels| levels.codes[row] == NO_CLASS)
             }
             Column::Labels(labels) => labels.codes[row] == NO_CLASS,
@@ -311,16 +311,17 @@ fn validate(input: &str, column: Column, tolerance: Tolerance) -> Result<Column>
         |row: usize, cell: &str| tolerance.judge(cell).map(drop).map_err(|cause| cause.at_row(row).in_column(input));
     let check = |row: usize, value: f64| if value.is_finite() { Ok(()) } else { judge(row, &value.to_string()) };
     match &column {
-        Column::Features(Matrix::Dense { rows, width, values }) if rows.checked_mul(*width) != Some(values.len()) => {
+        Column::Features(Points::Dense { rows, width, values }) if rows.checked_mul(*width) != Some(values.len()) => {
             return malformed("does not have rows × width values");
         }
         Column::Features(matrix) if matrix.width() == 0 => return malformed("has no features"),
-        Column::Features(Matrix::Sparse(matrix)) if matrix.is_csc() => {
-            return validate(input, Column::Features(Matrix::Sparse(matrix.to_csr())), tolerance);
+        Column::Features(Points::Sparse(matrix)) if matrix.is_csc() => {
+            return validate(input, Column::Features(Points::Sparse(matrix.to_csr())), tolerance);
         }
-        Column::Features(matrix) if matrix.stored().iter().all(|value| value.is_finite()) => {}
+        Column::Features(matrix) if matrix.values().iter().all(|value| value.is_finite()) => {}
         Column::Features(matrix) => {
-            (0..matrix.rows()).try_for_each(|row| matrix.row(row).try_for_each(|(_, value)| check(row, value)))?;
+            (0..matrix.rows())
+                .try_for_each(|row| matrix.row(row).entries().try_for_each(|(_, value)| check(row, value)))?;
         }
         Column::Labels(labels) => {
             for (row, &code) in labels.codes.iter().enumerate().filter(|pair| *pair.1 as usize >= labels.classes.len())

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::Matrix;
+use crate::Points;
 
 /// The columns that have an entry in a table of per-column facts.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -15,12 +15,13 @@ pub(crate) enum Slots {
 
 impl Slots {
     /// Slots for the columns that are stored in the given rows.
-    pub fn new(matrix: &Matrix, rows: &[usize]) -> Self {
-        let per_row = matrix.stored().len().div_ceil(matrix.rows());
+    pub fn new(matrix: &Points, rows: &[usize]) -> Self {
+        let per_row = matrix.values().len().div_ceil(matrix.rows());
         if matrix.width() <= (1 << 12).max(per_row * rows.len()) {
             return Self::All(matrix.width());
         }
-        let mut columns: Vec<usize> = rows.iter().flat_map(|&row| matrix.row(row)).map(|entry| entry.0).collect();
+        let mut columns: Vec<usize> =
+            rows.iter().flat_map(|&row| matrix.row(row).entries()).map(|entry| entry.0).collect();
         columns.sort_unstable();
         columns.dedup();
         Self::Only(columns)
@@ -70,14 +71,14 @@ struct Sums {
 }
 
 /// Summarises each slot over some rows of positive weight.
-pub(crate) fn summarise(matrix: &Matrix, slots: &Slots, rows: &[usize], weight: impl Fn(usize) -> f64) -> Vec<Summary> {
+pub(crate) fn summarise(matrix: &Points, slots: &Slots, rows: &[usize], weight: impl Fn(usize) -> f64) -> Vec<Summary> {
     let total: f64 = rows.iter().map(|&row| weight(row)).sum();
     let unit = total.log2().ceil().exp2().min(f64::MAX);
     let whole = total / unit;
     let entries = || {
         rows.iter().flat_map(|&row| {
             let share = weight(row) / unit;
-            matrix.row(row).filter_map(move |(column, value)| Some((slots.of(column)?, value, share)))
+            matrix.row(row).entries().filter_map(move |(column, value)| Some((slots.of(column)?, value, share)))
         })
     };
     let empty = Summary { min: f64::INFINITY, max: f64::NEG_INFINITY, mean: 0.0, deviation: 0.0 };
@@ -114,9 +115,9 @@ impl Summary {
 
 /// If the widest feature spans a hundred times more than a quarter of the others: its column and that of the widest
 /// of those, with their ranges. A sample of the rows is enough to tell.
-pub(crate) fn imbalance(matrix: &Matrix, rows: &[usize]) -> Option<[(usize, f64); 2]> {
+pub(crate) fn imbalance(matrix: &Points, rows: &[usize]) -> Option<[(usize, f64); 2]> {
     const ENTRIES: usize = 1 << 14;
-    let wanted = (ENTRIES * matrix.rows() / matrix.stored().len().max(1)).max(16);
+    let wanted = (ENTRIES * matrix.rows() / matrix.values().len().max(1)).max(16);
     let sample: Vec<usize> = rows.iter().copied().step_by(rows.len().div_ceil(wanted)).collect();
     let slots = Slots::new(matrix, &sample);
     let ranges = summarise(matrix, &slots, &sample, |_| 1.0).into_iter().map(|summary| summary.range());

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::statistics::{Slots, Summary, summarise};
-use crate::{Labels, Matrix, Missing, Options, Scale};
+use crate::{Labels, Missing, Options, Points, Scale};
 
 /// Maps the features as read to those that the model sees: the numbers, and then the indicators.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -54,14 +54,14 @@ fn fits_dense(rows: usize, width: usize, stored: usize) -> bool {
 
 impl Transform {
     pub fn fit(
-        matrix: &Matrix,
+        matrix: &Points,
         categories: &[Labels],
         rows: &[usize],
         weight: impl Fn(usize) -> f64,
         options: &Options,
     ) -> Self {
         let width = matrix.width();
-        let shifts = options.scale.is_some() && fits_dense(matrix.rows(), width, matrix.stored().len());
+        let shifts = options.scale.is_some() && fits_dense(matrix.rows(), width, matrix.values().len());
         let levels = categories.iter().map(|levels| levels.present(rows)).collect();
         if options.scale.is_none() && options.missing != Some(Missing::Mean) {
             return Self { width, slots: Slots::All(0), maps: Vec::new(), shifts, levels };
@@ -100,43 +100,43 @@ impl Transform {
     }
 
     /// Prepares a matrix of the trained width, or a sparse one of any.
-    pub fn apply(&self, matrix: Matrix, categories: &[Labels]) -> Matrix {
+    pub fn apply(&self, matrix: Points, categories: &[Labels]) -> Points {
         let matrix = self.map_numbers(matrix);
         if categories.is_empty() { matrix } else { self.add_indicators(&matrix, categories) }
     }
 
-    fn map_numbers(&self, matrix: Matrix) -> Matrix {
+    fn map_numbers(&self, matrix: Points) -> Points {
         let width = matrix.width().max(self.width);
         if self.shifts && width > self.width {
-            return Matrix::sparse(width, (0..matrix.rows()).map(|row| self.filled_row(&matrix, row)));
+            return Points::sparse(width, (0..matrix.rows()).map(|row| self.filled_row(&matrix, row)));
         }
         match if self.shifts { matrix.into_dense(width) } else { matrix } {
             matrix if self.maps.is_empty() && matrix.width() == width => matrix,
-            Matrix::Dense { rows, width, mut values } => {
+            Points::Dense { rows, width, mut values } => {
                 for row in values.chunks_mut(width.max(1)) {
                     row.iter_mut().enumerate().for_each(|(column, value)| *value = self.map(column, *value));
                 }
-                Matrix::Dense { rows, width, values }
+                Points::Dense { rows, width, values }
             }
-            Matrix::Sparse(matrix) => {
+            Points::Sparse(matrix) => {
                 let (rows, (starts, indices, mut values)) = (matrix.rows(), matrix.into_raw_storage());
                 values.iter_mut().zip(&indices).for_each(|(value, &column)| *value = self.map(column as usize, *value));
-                Matrix::Sparse(crate::SparseRows::new((rows, width), starts, indices, values))
+                Points::Sparse(crate::SparseRows::new((rows, width), starts, indices, values))
             }
         }
     }
 
     /// A sparse row with every trained feature mapped, absent or not, and then the unseen ones.
-    fn filled_row(&self, matrix: &Matrix, row: usize) -> impl Iterator<Item = (usize, f64)> {
+    fn filled_row(&self, matrix: &Points, row: usize) -> impl Iterator<Item = (usize, f64)> {
         let mut entries: Vec<(usize, f64)> = (0..self.width).map(|column| (column, 0.0)).collect();
-        for entry in matrix.row(row) {
+        for entry in matrix.row(row).entries() {
             if entry.0 < self.width { entries[entry.0] = entry } else { entries.push(entry) }
         }
         entries.into_iter().map(|(column, value)| (column, self.map(column, value)))
     }
 
     /// A level that is missing, or that training never saw, has no indicator.
-    fn add_indicators(&self, numbers: &Matrix, categories: &[Labels]) -> Matrix {
+    fn add_indicators(&self, numbers: &Points, categories: &[Labels]) -> Points {
         let mut width = self.width;
         let columns: Vec<_> = (categories.iter().zip(&self.levels))
             .map(|(cells, levels)| {
@@ -149,7 +149,8 @@ impl Transform {
                 Some((start + (*levels.get(codes[row] as usize)?)? as usize, 1.0))
             })
         };
-        let matrix = Matrix::sparse(width, (0..numbers.rows()).map(|row| numbers.row(row).chain(indicators(row))));
-        if fits_dense(matrix.rows(), width, matrix.stored().len()) { matrix.into_dense(width) } else { matrix }
+        let matrix =
+            Points::sparse(width, (0..numbers.rows()).map(|row| numbers.row(row).entries().chain(indicators(row))));
+        if fits_dense(matrix.rows(), width, matrix.values().len()) { matrix.into_dense(width) } else { matrix }
     }
 }

@@ -46,11 +46,3 @@ impl Instance {
         Evaluator { instance: self, values }
     }
 }
-
-/// The samples of a `features` input as the kernel crate takes them, without a copy.
-pub fn points(matrix: svmfp_data::Matrix) -> svmfp_kernel::Points {
-    match matrix {
-        svmfp_data::Matrix::Dense { rows, width, values } => svmfp_kernel::Points::Dense { rows, width, values },
-        svmfp_data::Matrix::Sparse(rows) => svmfp_kernel::Points::Sparse(rows),
-    }
-}

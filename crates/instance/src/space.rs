@@ -49,13 +49,12 @@ impl Space {
     /// farther from the origin than from each other.
     pub fn centred(&self) -> Option<&Centred> {
         let centred = || match &*self.points {
-            Points::Dense { rows, width, values }
+            Points::Dense { width, values, .. }
                 if self.is_linear() && self.gram().diagonal()[0] > 1e3 * self.reach() =>
             {
-                let moved =
-                    values.iter().zip(values[..*width].iter().cycle()).map(|(own, first)| own - first).collect();
-                let points = Arc::new(Points::Dense { rows: *rows, width: *width, values: moved });
-                Some((Space::for_training(points, self.kernel, false).ok()?, values[..*width].to_vec()))
+                let (mut moved, first) = (Points::clone(&self.points), values[..*width].to_vec());
+                moved.subtract(&first);
+                Some((Space::for_training(Arc::new(moved), self.kernel, false).ok()?, first))
             }
             _ => None,
         };

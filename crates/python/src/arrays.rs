@@ -9,8 +9,7 @@ use pyo3::exceptions::PyMemoryError;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
 use std::collections::BTreeMap;
-use svmfp::Points;
-use svmfp::data::{Column, Labels, Matrix, SparseRows};
+use svmfp::data::{Column, Labels, Points, SparseRows};
 
 /// The rows that are copied together, so that a column-major array is read a few cache lines at a time.
 const BLOCK: usize = 64;
@@ -33,12 +32,12 @@ fn copy_rows<T: Copy + Into<f64>>(view: ArrayView2<'_, T>, values: &mut Vec<f64>
     }
 }
 
-fn dense<T: Element + Copy + Into<f64>>(array: &Bound<'_, PyArray2<T>>) -> PyResult<Matrix> {
+fn dense<T: Element + Copy + Into<f64>>(array: &Bound<'_, PyArray2<T>>) -> PyResult<Points> {
     let borrowed = array.try_readonly()?;
     let view = borrowed.as_array();
     let mut values = reserved(view.len())?;
     array.py().detach(|| copy_rows(view, &mut values));
-    Ok(Matrix::Dense { rows: view.nrows(), width: view.ncols(), values })
+    Ok(Points::Dense { rows: view.nrows(), width: view.ncols(), values })
 }
 
 /// A copy of a one-dimensional array, each of whose items must convert.
@@ -70,7 +69,7 @@ pub fn codes(array: &Bound<'_, PyAny>) -> PyResult<Vec<u32>> {
 }
 
 /// A matrix of floats, or a canonical CSR matrix of them.
-fn matrix(object: &Bound<'_, PyAny>) -> PyResult<Matrix> {
+fn matrix(object: &Bound<'_, PyAny>) -> PyResult<Points> {
     if let Ok(array) = object.cast::<PyArray2<f64>>() {
         return dense(array);
     } else if let Ok(array) = object.cast::<PyArray2<f32>>() {
@@ -83,7 +82,7 @@ fn matrix(object: &Bound<'_, PyAny>) -> PyResult<Matrix> {
     let starts = either::<i32, i64, usize>(&object.getattr("indptr")?)?;
     let indices = either::<i32, i64, u32>(&object.getattr("indices")?)?;
     SparseRows::try_new((rows, width), starts, indices, either::<f32, f64, f64>(&object.getattr("data")?)?)
-        .map(Matrix::Sparse)
+        .map(Points::Sparse)
         .map_err(|(.., fault)| Error::new_err(format!("a sparse matrix is malformed: {fault}")))
 }
 

@@ -1,6 +1,6 @@
 //! Writes a model, prints its ν-form, fits it to data in memory, and predicts: `cargo run --release --example circle`.
 
-use svmfp::data::{Column, Labels, Matrix, Options, Source};
+use svmfp::data::{Column, Labels, Options, Points, Source};
 use svmfp::{Fitted, Form, Format, Model, Settings};
 
 const SOURCE: &str = "
@@ -15,7 +15,7 @@ predict sign(f[i])
 ";
 
 fn features(points: &[[f64; 2]]) -> (String, Column) {
-    ("x".into(), Column::Features(Matrix::Dense { rows: points.len(), width: 2, values: points.concat() }))
+    ("x".into(), Column::Features(Points::Dense { rows: points.len(), width: 2, values: points.concat() }))
 }
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {

@@ -4,8 +4,7 @@ use crate::error::refuse;
 use crate::settings::number;
 use crate::{Result, Settings};
 use std::collections::BTreeMap;
-use svmfp_data::Matrix;
-use svmfp_kernel::Kernel;
+use svmfp_kernel::{Kernel, Points};
 use svmfp_lang::{Expr, Input, KernelChoice, names};
 
 /// A kernel whose `gamma` may still depend on the data.
@@ -64,8 +63,8 @@ impl KernelSettings {
 }
 
 /// The default `gamma` of some features: scikit-learn's "scale". A row of weight k counts k times.
-pub fn scale_gamma(features: Matrix, weights: Option<&[f64]>) -> f64 {
-    svmfp_kernel::scale_gamma(&svmfp_instance::points(features), weights)
+pub fn scale_gamma(features: Points, weights: Option<&[f64]>) -> f64 {
+    svmfp_kernel::scale_gamma(&features, weights)
 }
 
 #[cfg(test)]

@@ -37,8 +37,7 @@ impl Samples {
         let mut samples = Samples { origin: data.origin, ..Samples::default() };
         for name in job.model().problem().inputs.iter().map(|input| input.name.clone()) {
             match data.columns.remove(&*name) {
-                Some(Column::Features(matrix)) => {
-                    let points = svmfp_instance::points(matrix);
+                Some(Column::Features(points)) => {
                     let kernel =
                         job.kernels[&name].resolve(|| svmfp_kernel::scale_gamma(&points, data.weights.as_deref()));
                     samples.spaces.insert(name, (Arc::new(points), kernel));

@@ -2,7 +2,7 @@
 
 #![no_main]
 
-use svmfp::data::{Column, Kind, Matrix, Missing, Options, Scale};
+use svmfp::data::{Column, Kind, Missing, Options, Points, Scale};
 use svmfp_fuzz::{read_twice, use_one_thread};
 
 /// A label, and the entries that are not zero, in order.
@@ -31,7 +31,7 @@ libfuzzer_sys::fuzz_target!(init: use_one_thread(), |bytes: &[u8]| {
 
     let Some(data) = read_twice(bytes, ".svm", Kind::Values, &Options::default()) else { return };
     let Some(wanted) = str::from_utf8(bytes).ok().and_then(plainly_parsed) else { return };
-    let (Column::Features(Matrix::Sparse(x)), Column::Values(y)) = (&data.columns["x"], &data.columns["y"]) else {
+    let (Column::Features(Points::Sparse(x)), Column::Values(y)) = (&data.columns["x"], &data.columns["y"]) else {
         return assert!(wanted.is_empty());
     };
     assert_eq!(data.rows, wanted.len());

@@ -6,7 +6,7 @@ use super::decimals::Decimals;
 use super::extend;
 use super::number::{Mark, Tolerance};
 use super::text::{Block, Text, whole_lines};
-use crate::{Cause, Matrix, Result, SparseRows, limits};
+use crate::{Cause, Points, Result, SparseRows, limits};
 
 /// The rows of a file, with the indices as written.
 #[derive(Default)]
@@ -178,7 +178,7 @@ impl Rows {
 
     /// The features, with `first_index` as column 0 and in at least the given width. If that leaves index 0 without
     /// a column, it gets a new one after all others.
-    pub fn into_matrix(mut self, first_index: u32, least_width: usize) -> Matrix {
+    pub fn into_matrix(mut self, first_index: u32, least_width: usize) -> Points {
         let mut width = least_width.max(self.end.saturating_sub(first_index) as usize).max(1);
         let ends = self.lengths.iter().scan(0, |end, &length| {
             *end += length as usize;
@@ -198,6 +198,6 @@ impl Rows {
         self.indices.iter_mut().for_each(|index| *index -= first_index);
         self.indices.shrink_to_fit();
         self.values.shrink_to_fit();
-        Matrix::Sparse(SparseRows::new((self.lengths.len(), width), starts, self.indices, self.values))
+        Points::Sparse(SparseRows::new((self.lengths.len(), width), starts, self.indices, self.values))
     }
 }

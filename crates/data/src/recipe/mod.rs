@@ -12,7 +12,7 @@ use crate::dataset::gather;
 use crate::error::{abridged, count, printable};
 use crate::source::Field;
 use crate::transform::Transform;
-use crate::{Cause, Column, Dataset, Kind, Matrix, Missing, Options, Result, Scale, Source, load, statistics};
+use crate::{Cause, Column, Dataset, Kind, Missing, Options, Points, Result, Scale, Source, load, statistics};
 
 /// The bindings and the fitted preparation of a model's inputs.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -223,7 +223,7 @@ impl Entry {
             }
             (Step::Features(transform), Column::Features(matrix)) => {
                 let (expected, found) = (self.binding.width, matrix.width());
-                let is_open_ended = matches!(matrix, Matrix::Sparse(_)) && field.binding.layout != Layout::Memory;
+                let is_open_ended = matches!(matrix, Points::Sparse(_)) && field.binding.layout != Layout::Memory;
                 if found != expected && !is_open_ended {
                     return Err(Cause::Width { input: self.name.clone(), expected, found }.into());
                 }
@@ -285,7 +285,7 @@ impl Entry {
         }
     }
 
-    fn imbalance(&self, matrix: &Matrix, rows: &[usize]) -> Option<String> {
+    fn imbalance(&self, matrix: &Points, rows: &[usize]) -> Option<String> {
         let [wide, narrow] = statistics::imbalance(matrix, rows)?;
         let name = |feature: usize| printable(&self.feature_name(feature).unwrap_or_default());
         let (orders, wide, narrow) = ((wide.1.log10() - narrow.1.log10()).round(), name(wide.0), name(narrow.0));

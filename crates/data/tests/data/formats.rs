@@ -167,7 +167,7 @@ fn a_test_file_is_never_shifted_against_its_training_file() {
 fn a_huge_index_takes_no_memory() {
     let options = Options { scale: "range".parse().ok(), ..Options::default() };
     let (_, dataset) = train(format!("1 {}:4\n-1 1:2\n", limits::FEATURE_INDEX), "x y", &options);
-    let Matrix::Sparse(matrix) = matrix(&dataset, "x") else { panic!("dense") };
+    let Points::Sparse(matrix) = matrix(&dataset, "x") else { panic!("dense") };
     assert_eq!((matrix.cols(), matrix.data()), (limits::FEATURE_INDEX as usize, &[1.0, 1.0][..]));
 }
 

@@ -6,7 +6,7 @@ mod preparation;
 
 use std::path::PathBuf;
 
-use svmfp_data::{Column, Dataset, Input, Kind, Matrix, Options, Recipe, Result, Source};
+use svmfp_data::{Column, Dataset, Input, Kind, Options, Points, Recipe, Result, Source};
 
 /// A temporary folder of data files.
 struct Files(tempfile::TempDir);
@@ -63,15 +63,15 @@ fn predict(recipe: &Recipe, content: &str, options: &Options) -> Result<Dataset>
     recipe.apply_owned(recipe.read(Some(&Files::new().write("test", content)), &["x"], options)?)
 }
 
-fn matrix<'a>(dataset: &'a Dataset, input: &str) -> &'a Matrix {
+fn matrix<'a>(dataset: &'a Dataset, input: &str) -> &'a Points {
     let Column::Features(matrix) = &dataset.columns[input] else { panic!("{input} is not features") };
     matrix
 }
 
 fn rows(dataset: &Dataset, input: &str) -> Vec<Vec<f64>> {
     match matrix(dataset, input) {
-        Matrix::Dense { width, values, .. } => values.chunks(*width).map(<[f64]>::to_vec).collect(),
-        Matrix::Sparse(matrix) => matrix.outer_iterator().map(|row| row.to_dense().to_vec()).collect(),
+        Points::Dense { width, values, .. } => values.chunks(*width).map(<[f64]>::to_vec).collect(),
+        Points::Sparse(matrix) => matrix.outer_iterator().map(|row| row.to_dense().to_vec()).collect(),
     }
 }
 

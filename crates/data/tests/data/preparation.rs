@@ -97,7 +97,7 @@ fn the_summary_remarks_on_unequal_scales() {
 #[test]
 fn data_in_memory_is_validated() {
     let columns = |values: &[f64], targets: &[f64]| {
-        let x = Column::Features(Matrix::Dense { rows: 2, width: values.len() / 2, values: values.into() });
+        let x = Column::Features(Points::Dense { rows: 2, width: values.len() / 2, values: values.into() });
         BTreeMap::from([("x".to_owned(), x), ("y".to_owned(), Column::Labels(Labels::from_numbers(targets)))])
     };
     let refuse = |columns| Source::from_columns(columns, None, &Options::default()).unwrap_err().to_string();

@@ -39,7 +39,7 @@ impl Features {
         if let Some(shift) = clustered(&features.points)
             && let Some(rows) = combination(problem, classes, term)
         {
-            subtract(Arc::make_mut(&mut features.points), &shift);
+            Arc::make_mut(&mut features.points).subtract(&shift);
             let norms = svmfp_kernel::Kernel::Linear.diagonal(&features.points);
             features.centre = Some(Centre { shift, rows, norms });
         }
@@ -62,16 +62,6 @@ fn clustered(points: &Points) -> Option<Vec<f64>> {
     let mut shift = vec![0.0; points.width()];
     candidates.into_iter().for_each(|(j, first)| shift[j] = first);
     Some(shift)
-}
-
-/// Every sample stores the features that are shifted.
-fn subtract(points: &mut Points, shift: &[f64]) {
-    match points {
-        Points::Dense { values, .. } => values.iter_mut().zip(shift.iter().cycle()).for_each(|(x, by)| *x -= by),
-        Points::Sparse(matrix) => {
-            matrix.outer_iterator_mut().for_each(|mut row| row.iter_mut().for_each(|(j, x)| *x -= shift[j]));
-        }
-    }
 }
 
 /// The fewest equalities that combine to a term's coefficients.

@@ -3,7 +3,7 @@
 use super::{Fitted, Machine};
 use crate::{Error, Kernel, Result};
 use std::collections::BTreeMap;
-use svmfp_data::{Column, Matrix, SparseRows};
+use svmfp_data::{Column, Points, SparseRows};
 use svmfp_instance::{Instance, Values};
 use svmfp_lang::{Expr, Factor};
 
@@ -101,13 +101,12 @@ impl Fitted {
         let indices = decision.entries.keys().copied().collect();
         let rows =
             SparseRows::try_new((2, width), vec![0, 0, used], indices, vec![1.0; used]).map_err(|own| cannot(own.3))?;
-        let probe = self.recipe().source([(input.into(), Column::Features(Matrix::Sparse(rows)))].into())?;
-        let Some(Column::Features(matrix)) =
+        let probe = self.recipe().source([(input.into(), Column::Features(Points::Sparse(rows)))].into())?;
+        let Some(Column::Features(scaled)) =
             self.recipe().apply_owned(probe).ok().and_then(|mut own| own.columns.remove(input))
         else {
             return Err(cannot("it has no one-hot columns"));
         };
-        let scaled = svmfp_instance::points(matrix);
         for (&j, weight) in &mut decision.entries {
             let [zero, one] = [0, 1].map(|row| scaled.row(row).get(j as usize));
             decision.constant += *weight * zero;

@@ -150,7 +150,7 @@ impl Fitted {
         for input in self.program.inputs.iter().filter(|input| expr.mentions(&input.name)) {
             let name = input.name.clone();
             match (input.kind, data.columns.remove(&*name), self.spaces().get(&*name)) {
-                (InputKind::Features, Some(Column::Features(matrix)), Some(space)) => {
+                (InputKind::Features, Some(Column::Features(points)), Some(space)) => {
                     let is_own_norm =
                         |factor: &Factor| matches!(factor, Factor::Dot(u, v) if u == v && u.mentions(&name));
                     if space.kernel == Kernel::Precomputed && expr.any(is_own_norm) {
@@ -158,9 +158,7 @@ impl Fitted {
                             "this prediction needs each new row's kernel value with itself, which a precomputed kernel does not hold"
                         );
                     }
-                    instance
-                        .spaces
-                        .insert(name, Space::for_evaluation(Arc::new(svmfp_instance::points(matrix)), space.kernel));
+                    instance.spaces.insert(name, Space::for_evaluation(Arc::new(points), space.kernel));
                 }
                 (InputKind::Values, Some(Column::Values(values)), _) => {
                     drop(instance.columns.insert(name, Array::column(values)))

@@ -3,7 +3,7 @@
 use super::chart::{Chart, Scale, colour};
 use super::figures::drawn;
 use crate::{Fitted, Kernel, Points, Predictions};
-use svmfp_data::{Column, Dataset, Matrix};
+use svmfp_data::{Column, Dataset};
 
 /// The nodes of the grid along each axis.
 const SIDE: usize = 140;
@@ -62,7 +62,7 @@ pub fn figure(fitted: &Fitted, rows: Option<(&Points, &Predictions)>) -> Option<
     let (mut chart, nodes) = (Chart::new(scale(0), scale(1)), SIDE * SIDE);
     let values =
         (0..nodes).flat_map(|at| <[f64; 2]>::from(node(&chart, (at % SIDE) as f64, (at / SIDE) as f64))).collect();
-    let columns = [(input.into(), Column::Features(Matrix::Dense { rows: nodes, width: 2, values }))].into();
+    let columns = [(input.into(), Column::Features(Points::Dense { rows: nodes, width: 2, values }))].into();
     let grid = fitted.predict(Dataset { rows: nodes, columns, weights: None, origin: Vec::new() }).ok()?;
     for (class, name) in grid.classes.iter().enumerate() {
         chart.boxes(&region(&chart, grid.codes.as_ref()?, class as u32), "region", &colour(class));

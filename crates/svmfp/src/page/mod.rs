@@ -77,7 +77,7 @@ impl Fitted {
         }
         let warnings: String = warnings.iter().map(|own| element("p", &format!("Warning: {own}."))).collect();
         let points = match boundary::plane(self).and_then(|input| data.columns.get(input)) {
-            Some(Column::Features(matrix)) => Some(svmfp_instance::points(matrix.clone())),
+            Some(Column::Features(points)) => Some(points.clone()),
             _ => None,
         };
         let predictions = self.predict(data)?;

@@ -2,9 +2,11 @@
 
 use std::sync::Arc;
 
+use fearless_simd::dispatch;
+
 use crate::encoding::Encoded;
 use crate::panels::{Panels, single_output};
-use crate::simd::Real;
+use crate::simd::{self, Real};
 use crate::tile::{self, PANEL, Strip};
 use crate::{Buffer, Gram, threads};
 
@@ -203,7 +205,14 @@ impl<T: Real> Cache<T> {
         self.stack.commit(self.used + columns.len() * height);
         let (above, free) = self.stack.split_at_mut(self.used);
         let out = columns.iter().copied().zip(free.chunks_mut(height)).collect();
-        fill(&self.source, &mut self.levels, above, out, |_, _, values, out| out.copy_from_slice(values));
+        fill(
+            &self.source,
+            &mut self.levels,
+            above,
+            out,
+            #[inline(always)]
+            |_, _, values, out| *out = *values,
+        );
         for j in columns {
             self.levels[depth].stored[j as usize] = self.used;
             self.used += height;
@@ -222,21 +231,32 @@ impl<T: Real> Cache<T> {
         self.narrow(rows);
         let wanted = |&(j, _): &(u32, _)| replace || scales.as_flattened()[j as usize] != T::of(0.0);
         let columns = (0..rows.len() as u32).zip(out).filter(wanted).collect();
-        fill(&self.source, &mut self.levels, &self.stack, columns, |j, first, values, out| {
-            tile::scale(values, &scales[first..], scales.as_flattened()[j as usize], replace, out);
-        });
+        fill(
+            &self.source,
+            &mut self.levels,
+            &self.stack,
+            columns,
+            #[inline(always)]
+            |j, strip, values, out| {
+                let (factor, scales) = (scales.as_flattened()[j as usize], &scales[strip]);
+                let base = if replace { [T::of(0.0); PANEL] } else { *out };
+                for k in 0..PANEL {
+                    out[k] = scales[k] * factor * values[k] + base[k];
+                }
+            },
+        );
         self.pop();
     }
 }
 
 /// Gives `write` the values of the last level's columns, copied from the levels above where that is cheaper than
-/// computing them: a column's number, the first of some strips, their values, and their place in the output.
+/// computing them: a column's number, a strip's number, its values, and its place in the output.
 fn fill<T: Real>(
     source: &Arc<Encoded<T>>,
     levels: &mut [Level<T>],
     stack: &[Strip<T>],
     mut missing: Vec<(u32, &mut [Strip<T>])>,
-    write: impl Fn(u32, usize, &[Strip<T>], &mut [Strip<T>]) + Sync,
+    write: impl Fn(u32, usize, &Strip<T>, &mut Strip<T>) + Sync,
 ) {
     let Some((level, above)) = levels.split_last_mut().filter(|_| !missing.is_empty()) else { return };
     let (mut within, height) = (level.within.clone(), level.height());
@@ -260,7 +280,11 @@ fn fill<T: Real>(
                 let columns = std::array::from_fn(|c| &stack[start(group[c % group.len()][0].0)..][..parent.height()]);
                 gather(columns, &ascending, &mut values);
                 for (copies, values) in group.iter_mut().zip(values.chunks(height)) {
-                    copies.iter_mut().for_each(|(j, out)| write(*j, 0, values, &mut out[..height]));
+                    dispatch!(simd::level(), _simd => for (j, out) in copies.iter_mut() {
+                        for (strip, (values, out)) in values.iter().zip(out.iter_mut()).enumerate() {
+                            write(*j, strip, values, out);
+                        }
+                    });
                 }
             }
         });
@@ -271,7 +295,13 @@ fn fill<T: Real>(
     if !missing.is_empty() {
         let (numbers, out): (Vec<u32>, Vec<_>) = missing.into_iter().map(|(j, out)| (j, &mut out[..height])).unzip();
         let columns = level.samples_of(numbers.iter().copied());
-        level.panels(source).fill(source, &columns, out, |c, first, values, out| write(numbers[c], first, values, out));
+        level.panels(source).fill(
+            source,
+            &columns,
+            out,
+            #[inline(always)]
+            |c, strip, values, out| write(numbers[c], strip, values, out),
+        );
     }
 }
 

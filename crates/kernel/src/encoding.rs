@@ -224,6 +224,11 @@ impl Encoding {
         (operations + 12.0) * size_of::<T>() as f64 / 128.0
     }
 
+    /// Roughly the processor cycles that a row takes before any of its values can be computed.
+    pub fn spreading(&self) -> f64 {
+        if self.layout == Layout::Sparse { 10.0 * self.filled } else { 0.0 }
+    }
+
     /// Bounds the error of a sum of kernel values, relative to the norm of its coefficients and to the kernel's
     /// diagonal. Rounding errors add like independent noise; each grows with the distance from the centre.
     pub fn precision<T: Real>(&self) -> f64 {
@@ -302,11 +307,12 @@ impl Encoding {
             return (0.0, 0.0);
         }
         out[..levels.len()].copy_from_slice(levels);
-        let total = |term: fn(u32) -> u32| {
-            levels.chunks(1 << 14).map(|part| f64::from(part.iter().map(|&k| term(k.into())).sum::<u32>())).sum::<f64>()
+        let sums = |part: &[u8]| {
+            part.iter().map(|&k| u32::from(k)).fold([0, 0], |[sum, squares], k| [sum + k, squares + k * k])
         };
-        let own = -0.5 * total(|k| k * k);
-        (own, own + 128.0 * total(|k| k))
+        let parts = levels.chunks(1 << 14).map(|part| sums(part).map(f64::from));
+        let [sum, squares] = parts.fold([0.0; 2], |all, part| [all[0] + part[0], all[1] + part[1]]);
+        (-0.5 * squares, 128.0 * sum - 0.5 * squares)
     }
 
     /// What features add to the sum when the other sample lacks them.

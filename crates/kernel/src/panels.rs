@@ -3,8 +3,10 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use fearless_simd::dispatch;
+
 use crate::encoding::{Encoded, Features};
-use crate::simd::Real;
+use crate::simd::{Real, level};
 use crate::tile::{self, COLUMNS, PANEL, Strip};
 use crate::{Buffer, link, threads};
 
@@ -27,7 +29,7 @@ pub fn single_output<T: Real>(coefficients: impl IntoIterator<Item = f64>) -> Pl
 }
 
 /// Values of fewer processor cycles than this are computed sooner than they would cross from another core's cache.
-const FILLED_ALONE: f64 = 1e6;
+const FILLED_ALONE: f64 = 4e5;
 
 /// Up to this many sparse features each keep a strip of their own.
 const NARROW: usize = 512;
@@ -79,7 +81,13 @@ impl<T: Real> Panels<T> {
     }
 
     fn grain(&self, columns: usize) -> usize {
-        threads::grain(self.count(), self.source.encoding.cost::<T>() * (self.rows.len() * columns) as f64)
+        threads::grain(self.count(), self.cycles(columns))
+    }
+
+    /// Roughly the processor cycles that so many columns take.
+    fn cycles(&self, columns: usize) -> f64 {
+        let encoding = &self.source.encoding;
+        self.rows.len() as f64 * (encoding.cost::<T>() * columns as f64 + encoding.spreading())
     }
 
     /// The sums that `plan` describes, for each panel and then for each of the `outputs`.
@@ -104,9 +112,9 @@ impl<T: Real> Panels<T> {
         source: &Encoded<T>,
         columns: &[u32],
         out: impl IntoIterator<Item = &'a mut [Strip<T>]>,
-        write: impl Fn(usize, usize, &[Strip<T>], &mut [Strip<T>]) + Sync,
+        write: impl Fn(usize, usize, &Strip<T>, &mut Strip<T>) + Sync,
     ) {
-        let cycles = self.source.encoding.cost::<T>() * (self.rows.len() * columns.len()) as f64;
+        let cycles = self.cycles(columns.len());
         let grain = if cycles < FILLED_ALONE { self.count().max(1) } else { self.grain(columns.len()) };
         let mut tasks: Vec<Vec<_>> = (0..self.count().div_ceil(grain)).map(|_| Vec::new()).collect();
         for column in out {
@@ -115,9 +123,9 @@ impl<T: Real> Panels<T> {
         threads::each(tasks, |task, mut parts| {
             let first = task * grain;
             self.visit(first..self.count().min(first + grain), source, columns, |panel, chunk, tile| {
-                for (c, strip) in (chunk * COLUMNS..).zip(tile.chunks(1)) {
-                    write(c, panel, strip, &mut parts[c][panel - first..][..1]);
-                }
+                dispatch!(level(), _simd => for (c, strip) in (chunk * COLUMNS..).zip(tile) {
+                    write(c, panel, strip, &mut parts[c][panel - first]);
+                });
             });
         });
     }

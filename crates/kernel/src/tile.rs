@@ -256,25 +256,3 @@ fn accumulate_with<'a, S: Simd, T: Real>(
         T::add_to(simd, load(simd, &strip, h * lanes), &mut sums[h * lanes..]);
     }
 }
-
-/// Adds `factor * scales * values` to `out`, or with `replace` stores it there.
-pub fn scale<T: Real>(values: &[Strip<T>], scales: &[Strip<T>], factor: T, replace: bool, out: &mut [Strip<T>]) {
-    dispatch!(level(), simd => scale_with(simd, values, scales, factor, replace, out))
-}
-
-#[inline(always)]
-fn scale_with<S: Simd, T: Real>(
-    simd: S,
-    values: &[Strip<T>],
-    scales: &[Strip<T>],
-    factor: T,
-    replace: bool,
-    out: &mut [Strip<T>],
-) {
-    for ((out, values), scales) in out.iter_mut().zip(values).zip(scales) {
-        for at in (0..PANEL).step_by(Vector::<T, S>::LEN) {
-            let term = load(simd, scales, at) * factor * load(simd, values, at);
-            store(if replace { term } else { term + load(simd, out, at) }, out, at);
-        }
-    }
-}

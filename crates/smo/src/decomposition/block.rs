@@ -97,6 +97,7 @@ impl<T: Real> Block<T> {
         }
         self.push_joints(model, layer);
         self.load_hessian(model, layer, caches);
+        self.slots.iter().for_each(|slot| model.prefetch(slot.id));
         let len = self.slots.len();
         [&mut self.gradient, &mut self.rise, &mut self.fall, &mut self.diagonal]
             .into_iter()
@@ -152,7 +153,7 @@ impl<T: Real> Block<T> {
         let key = |s: usize| {
             let (id, stiffness) = (self.slots[s].id, |t| model.stiffness(t, self.slots[s].id));
             let stiffest = (0..model.terms.len()).max_by(|&a, &b| stiffness(a).total_cmp(&stiffness(b))).unwrap_or(0);
-            let stiff = stiffness(stiffest) > STIFF * model.diagonal(id);
+            let stiff = stiffness(stiffest) > STIFF * model.diagonal[id];
             stiff.then_some((model.sample(id), stiffest, s))
         };
         let mut keys: Vec<_> = (0..self.slots.len()).filter(eligible).filter_map(key).collect();
@@ -181,7 +182,7 @@ impl<T: Real> Block<T> {
         let (slots, len) = (&self.slots, self.slots.len());
         // An odd number of strips spreads a row over the sets of the processor's cache.
         self.stride = (len.div_ceil(PANEL) | 1) * PANEL;
-        self.hessian_unit = slots.iter().map(|slot| model.diagonal(slot.id)).fold(1e-100, f64::max);
+        self.hessian_unit = slots.iter().map(|slot| model.diagonal[slot.id]).fold(1e-100, f64::max);
         reserve(&mut self.hessian, len * self.stride);
         let hessian = &mut self.hessian[..len * self.stride];
         let mut terms: Vec<_> = (0..model.terms.len()).filter_map(|t| Entries::new(model, layer, slots, t)).collect();

@@ -187,16 +187,9 @@ impl Layer {
 
     /// The mean gradient of the free variables among some places.
     pub fn free_mean(&self, range: Range<usize>) -> Option<f64> {
-        let (mut count, mut sum) = (0_u32, 0.0);
-        for ((gradient, rise), fall) in
-            self.gradient[range.clone()].iter().zip(&self.rise[range.clone()]).zip(&self.fall[range])
-        {
-            let value = gradient + 0.5 * (rise + fall);
-            // Masking the bits keeps an unpredictable branch out of the loop.
-            let free = u64::from(value.abs() < f64::INFINITY);
-            (count, sum) = (count + free as u32, sum + f64::from_bits(value.to_bits() & free.wrapping_neg()));
-        }
-        (count > 0).then(|| sum / f64::from(count))
+        let (gradient, rise, fall) = (&self.gradient[range.clone()], &self.rise[range.clone()], &self.fall[range]);
+        let (count, sum) = dispatch!(level(), simd => free_total(simd, gradient, rise, fall));
+        (count > 0.0).then(|| sum / count)
     }
 
     pub fn extremes(&self) -> Vec<Extremes> {
@@ -232,4 +225,18 @@ fn extremes<S: Simd>(simd: S, gradient: &[f64], rise: &[f64], fall: &[f64]) -> E
         rising: (whole..gradient.len()).map(|k| gradient[k] + rise[k]).fold(least.reduce_min(), f64::min),
         falling: (whole..gradient.len()).map(|k| gradient[k] + fall[k]).fold(greatest.reduce_max(), f64::max),
     }
+}
+
+/// The number of free variables, and the sum of their gradients.
+#[inline(always)]
+fn free_total<S: Simd>(simd: S, gradient: &[f64], rise: &[f64], fall: &[f64]) -> (f64, f64) {
+    let [zero, one] = [S::f64s::splat(simd, 0.0), S::f64s::splat(simd, 1.0)];
+    let (mut counts, mut sums, whole) = (zero, zero, gradient.len() - gradient.len() % S::f64s::LEN);
+    for at in (0..whole).step_by(S::f64s::LEN) {
+        let value = load(simd, gradient, at) + (load(simd, rise, at) + load(simd, fall, at)) * 0.5;
+        let free = value.abs().simd_lt(f64::INFINITY);
+        (counts, sums) = (counts + free.select(one, zero), sums + free.select(value, zero));
+    }
+    let rest = (whole..gradient.len()).map(|k| gradient[k] + 0.5 * (rise[k] + fall[k])).filter(|x| x.is_finite());
+    rest.fold((counts.reduce_sum(), sums.reduce_sum()), |(count, sum), value| (count + 1.0, sum + value))
 }

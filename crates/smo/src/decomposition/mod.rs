@@ -82,7 +82,7 @@ impl BoxSolver for Solver {
 
     fn replace(&mut self, problem: BoxProblem) {
         self.model.problem = problem;
-        self.model.read_bounds();
+        self.model.read_problem();
         self.covered = false;
         self.top.rebuild(&self.model);
     }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use branches::prefetch_read_data;
 use svmfp_kernel::Gram;
 
 use crate::BoxProblem;
@@ -28,6 +29,10 @@ pub struct Model {
     pub lower: Vec<f64>,
     pub upper: Vec<f64>,
     pub z: Vec<f64>,
+    /// The Hessian's diagonal, without the curves.
+    pub diagonal: Vec<f64>,
+    /// Whether any variable has a square of its own.
+    has_squares: bool,
 }
 
 /// How a variable enters a direction.
@@ -54,12 +59,15 @@ impl Model {
             terms.push(ScaledTerm { gram, coefficients });
         }
         let (lower, upper, z) = (Vec::new(), Vec::new(), vec![0.0; order.len()]);
-        let mut model = Model { problem, classes, order, starts, scale, grams, terms, lower, upper, z };
-        model.read_bounds();
+        let (diagonal, has_squares) = (Vec::new(), false);
+        let mut model =
+            Model { problem, classes, order, starts, scale, grams, terms, lower, upper, z, diagonal, has_squares };
+        model.read_problem();
         Ok(model)
     }
 
-    pub fn read_bounds(&mut self) {
+    /// Takes from the problem what may differ from one solve to the next.
+    pub fn read_problem(&mut self) {
         (self.lower, self.upper) = self
             .order
             .iter()
@@ -69,6 +77,9 @@ impl Model {
                 if scale > 0.0 { (scale * lower, scale * upper) } else { (scale * upper, scale * lower) }
             })
             .unzip();
+        self.has_squares = self.problem.quadratic.iter().any(|&weight| weight != 0.0);
+        let entry = |id| (0..self.terms.len()).fold(self.quadratic(id), |sum, term| sum + self.stiffness(term, id));
+        self.diagonal = (0..self.len()).map(entry).collect();
     }
 
     pub fn len(&self) -> usize {
@@ -84,7 +95,11 @@ impl Model {
     }
 
     pub fn quadratic(&self, id: usize) -> f64 {
-        self.problem.quadratic[self.order[id] as usize] / (self.scale[id] * self.scale[id])
+        if self.has_squares {
+            self.problem.quadratic[self.order[id] as usize] / (self.scale[id] * self.scale[id])
+        } else {
+            0.0
+        }
     }
 
     pub fn weight(&self, term: usize) -> f64 {
@@ -111,9 +126,10 @@ impl Model {
         self.weight(term) * coefficients[id].powi(2) * self.grams[*gram].diagonal()[self.sample(id)]
     }
 
-    /// The Hessian's diagonal entry, without the curve.
-    pub fn diagonal(&self, id: usize) -> f64 {
-        self.quadratic(id) + (0..self.terms.len()).map(|term| self.stiffness(term, id)).sum::<f64>()
+    /// Asks for what a step reads about a variable. The processor cannot foresee a working set.
+    #[inline]
+    pub fn prefetch(&self, id: usize) {
+        [&self.z, &self.lower, &self.upper].iter().for_each(|values| prefetch_read_data::<f64, 1>(&values[id]));
     }
 
     /// The problem's own variable, which is exactly at a bound if the scaled one is.

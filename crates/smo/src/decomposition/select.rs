@@ -1,6 +1,10 @@
 //! Choosing the variables to work on.
 
 use std::hint::select_unpredictable;
+use std::ops::Range;
+
+use fearless_simd::dispatch;
+use svmfp_kernel::simd;
 
 use super::layer::{Change, Layer, Survey};
 
@@ -53,18 +57,16 @@ pub fn shuffle(number: u32, seed: u64) -> u32 {
 
 /// The sorted places of the `count` largest changes.
 pub fn largest(changes: &[Change], count: usize) -> Vec<u32> {
-    let mut leaders = Leaders::new(count);
-    changes.iter().for_each(|&(place, change)| leaders.offer(change.abs(), place as usize));
-    let mut places: Vec<u32> = leaders.places().collect();
+    let found = leaders(0..changes.len(), count, |range| changes[range].iter().map(|change| change.1.abs()));
+    let mut places: Vec<u32> = found.into_iter().map(|at| changes[at as usize].0).collect();
     places.sort_unstable();
     places
 }
 
 /// The `count` free variables of greatest `similarity`.
-pub fn nearest(layer: &Layer, similarity: impl Fn(usize) -> f64, count: usize) -> impl Iterator<Item = u32> {
-    let mut leaders = Leaders::new(count);
-    (0..layer.len()).for_each(|k| leaders.offer(select_unpredictable(layer.is_free(k), similarity(k), -1.0), k));
-    leaders.places()
+pub fn nearest(layer: &Layer, similarity: impl Fn(usize) -> f64, count: usize) -> Vec<u32> {
+    let score = |k| select_unpredictable(layer.is_free(k), similarity(k), -1.0);
+    leaders(0..layer.len(), count, |range| range.map(score))
 }
 
 /// The places, with the free variables that share a kernel row with one. Such variables can offset each other in
@@ -90,43 +92,37 @@ pub fn pilot(layer: &Layer) -> Vec<u32> {
     (0..layer.len() as u32).filter(|&k| in_pilot(rows[k as usize])).collect()
 }
 
-/// The places with the greatest scores seen so far.
-struct Leaders {
-    wanted: usize,
-    /// Scores below this cannot get in.
-    threshold: f64,
-    /// A score's leading bits, a hash that spreads ties over the data, and the place.
-    keys: Vec<u64>,
-}
-
-impl Leaders {
-    fn new(wanted: usize) -> Self {
-        Leaders { wanted: wanted.max(1), threshold: 0.0, keys: Vec::with_capacity(3 * wanted) }
-    }
-
-    #[inline]
-    fn offer(&mut self, score: f64, place: usize) {
-        if score >= self.threshold {
-            self.keys
-                .push(u64::from((score as f32).to_bits() & !0x3FF | hash(place as u32) >> 22) << 32 | place as u64);
-            if self.keys.len() >= 3 * self.wanted {
-                self.prune();
+/// The places of the `count` greatest scores that are not negative. `score` takes a range of places, and gives theirs.
+#[inline(always)]
+fn leaders<I: Iterator<Item = f64>>(places: Range<usize>, count: usize, score: impl Fn(Range<usize>) -> I) -> Vec<u32> {
+    const BATCH: usize = 256;
+    // A rank is a score's leading bits, and a hash that spreads ties over the data. A key is a rank and a place.
+    let (count, mut least, mut ranks) = (count.max(1), 0, [0; BATCH]);
+    let (mut keys, mut len) = (vec![0; 2 * count + BATCH], 0);
+    let prune = |keys: &mut [u64]| (*keys.select_nth_unstable_by(count - 1, |a, b| b.cmp(a)).1 >> 32) as i32;
+    for start in places.clone().step_by(BATCH) {
+        let batch = start..places.end.min(start + BATCH);
+        ranks[batch.len()..].fill(-1);
+        for ((rank, score), place) in ranks.iter_mut().zip(score(batch)).zip(start as u32..u32::MAX) {
+            *rank =
+                if score >= 0.0 { ((score as f32).to_bits() & !0x3FF | hash(place) >> 22).cast_signed() } else { -1 };
+        }
+        for (ranks, start) in ranks.as_chunks::<8>().0.iter().zip((start..).step_by(8)) {
+            if ranks.iter().fold(false, |any, &rank| any | (rank >= least)) {
+                for (&rank, place) in ranks.iter().zip(start..) {
+                    keys[len] = (rank as u64) << 32 | place as u64;
+                    len += usize::from(rank >= least);
+                }
             }
         }
-    }
-
-    fn places(mut self) -> impl Iterator<Item = u32> {
-        self.prune();
-        self.keys.into_iter().map(|key| key as u32)
-    }
-
-    fn prune(&mut self) {
-        if self.keys.len() > self.wanted {
-            let (_, last, _) = self.keys.select_nth_unstable_by(self.wanted - 1, |a, b| b.cmp(a));
-            self.threshold = f32::from_bits((*last >> 32) as u32 & !0x3FF).into();
-            self.keys.truncate(self.wanted);
+        if len >= 2 * count {
+            (least, len) = (prune(&mut keys[..len]), count);
         }
     }
+    if len > count {
+        prune(&mut keys[..len]);
+    }
+    keys[..len.min(count)].iter().map(|&key| key as u32).collect()
 }
 
 /// The sorted places of about `size` variables: those `kept`, and the most violating of each class in each direction.
@@ -135,13 +131,14 @@ pub fn violators(layer: &Layer, survey: &Survey, size: usize, kept: &[u32]) -> V
     let classes = layer.classes().filter(|range| !range.is_empty()).count();
     for (range, level) in layer.classes().zip(&survey.levels) {
         let share = (0.25 / classes as f64 + 0.75 * range.len() as f64 / layer.len() as f64) / 2.0;
-        let mut leaders = [0, 1].map(|_| Leaders::new((share * size.saturating_sub(kept.len()) as f64) as usize));
-        for k in range {
-            let distance = layer.gradient[k] - level;
-            leaders[0].offer(1.0 - (distance + layer.rise[k]) * inverse, k);
-            leaders[1].offer(1.0 + (distance + layer.fall[k]) * inverse, k);
+        let count = (share * size.saturating_sub(kept.len()) as f64) as usize;
+        for (barriers, factor) in [(&layer.rise, -inverse), (&layer.fall, inverse)] {
+            let score = |range: Range<usize>| {
+                let pairs = layer.gradient[range.clone()].iter().zip(&barriers[range]);
+                pairs.map(move |(gradient, barrier)| 1.0 + (gradient - level + barrier) * factor)
+            };
+            places.extend(dispatch!(simd::level(), _simd => leaders(range.clone(), count, score)));
         }
-        places.extend(leaders.into_iter().flat_map(Leaders::places));
     }
     places.sort_unstable();
     places.dedup();

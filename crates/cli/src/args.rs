@@ -6,7 +6,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand};
 use std::path::PathBuf;
 use std::time::Duration;
-use svmfp::data::{self, ClassWeight, Missing, Scale};
+use svmfp::data::{ClassWeight, Missing, Options, Scale, Source};
 use svmfp::{Form, Job, Method, Model, Settings, Solver, Training};
 
 /// Write a margin model as its primal; get its dual, its ν-form and a certified solution.
@@ -127,10 +127,10 @@ pub struct DataOptions {
 }
 
 impl DataOptions {
-    pub fn options(&self) -> svmfp::Result<data::Options> {
+    pub fn options(&self) -> svmfp::Result<Options> {
         let class_weight =
             (!self.class_weight.is_empty()).then(|| self.class_weight.join(",").parse::<ClassWeight>()).transpose()?;
-        Ok(data::Options {
+        Ok(Options {
             bind: self.bind.clone(),
             weights: self.weights.clone(),
             drop: self.drop.clone(),
@@ -139,7 +139,7 @@ impl DataOptions {
             missing: self.missing,
             class_weight,
             positive: self.positive.clone(),
-            ..data::Options::default()
+            ..Options::default()
         })
     }
 }
@@ -211,16 +211,33 @@ impl Problem {
         Model::load(&self.model)?.job(settings)
     }
 
-    pub fn source(&self, job: &Job) -> svmfp::Result<data::Source> {
+    pub fn source(&self, job: &Job) -> svmfp::Result<Source> {
         self.grouped_source(job, None)
     }
 
-    pub fn grouped_source(&self, job: &Job, groups: Option<String>) -> svmfp::Result<data::Source> {
-        job.read(self.data.as_deref(), &data::Options { groups, ..self.options.options()? })
+    pub fn grouped_source(&self, job: &Job, groups: Option<String>) -> svmfp::Result<Source> {
+        job.read(self.data.as_deref(), &Options { groups, ..self.options.options()? })
     }
 
     pub fn training(&self, settings: &Settings) -> svmfp::Result<Training> {
         let job = self.job(settings)?;
         job.prepare(self.source(&job)?)
+    }
+}
+
+/// How a fitted model finds its inputs in new data.
+#[derive(Args)]
+pub struct NewRows {
+    /// Bind an input to other columns than in training, or to @FILE
+    #[arg(long, value_name = "INPUT=COLUMNS", value_parser = assignment)]
+    bind: Vec<(String, String)>,
+    /// The index that training's first feature has in a LIBSVM file: 0 or 1
+    #[arg(long, value_name = "INDEX")]
+    first_index: Option<u32>,
+}
+
+impl NewRows {
+    pub fn options(&self) -> Options {
+        Options { bind: self.bind.clone(), first_index: self.first_index, ..Options::default() }
     }
 }

@@ -79,6 +79,12 @@ pub enum Cause {
     FeatureIndex(String),
     #[error("index {0} occurs twice")]
     RepeatedIndex(u32),
+    #[error(
+        "it has {} index 0 and ends at {last}, while training had {trained}, so it is unclear whether it counts from 0 \
+         or from 1; give the index that training's first feature has here, as --first-index 0 or --first-index 1",
+        if *has_zero { "an" } else { "no" }
+    )]
+    FirstIndex { has_zero: bool, last: u32, trained: String },
     #[error("the array has {0}; save numbers in one or two dimensions, or text labels in one")]
     Array(String),
     #[error("no column matches {}{}; the columns are {}", quoted(wanted), suggest(nearest), list(columns))]

@@ -12,6 +12,7 @@ mod header;
 mod labels;
 pub mod limits;
 mod load;
+mod numbering;
 mod options;
 mod rebind;
 mod recipe;

@@ -19,6 +19,7 @@ pub(crate) fn load(path: Option<&Path>, requests: &[Request], options: &Options)
     let files =
         groups.iter().map(|(path, own)| open(path, &expected, own).map_err(|error| error.in_file(&display(path))));
     let files = files.collect::<Result<Vec<_>>>()?;
+    check_first_index(options, requests, &files)?;
     let headers: Vec<&Header> = files
         .iter()
         .filter_map(|file| if let File::Columns(sheet) = file { Some(&sheet.header) } else { None })
@@ -35,6 +36,21 @@ pub(crate) fn load(path: Option<&Path>, requests: &[Request], options: &Options)
     let order = |field: &Field| requests.iter().position(|request| request.name == field.name);
     loader.source.fields.sort_by_key(order);
     Ok(loader.source)
+}
+
+fn check_first_index(options: &Options, requests: &[Request], files: &[File]) -> Result<()> {
+    let applies = requests.iter().any(|request| request.trained.is_some())
+        && files.iter().any(|file| matches!(file, File::Libsvm(_)));
+    match options.first_index {
+        Some(index @ 2..) => {
+            Err(Cause::OptionValue { value: index.to_string(), expected: "--first-index 0 or 1" }.into())
+        }
+        Some(_) if !applies => {
+            Err(Cause::Unused { option: "--first-index".into(), reason: "the data is no LIBSVM file to predict" }
+                .into())
+        }
+        _ => Ok(()),
+    }
 }
 
 fn open(path: &Path, expected: &[&str], requests: &[&Request]) -> Result<File> {
@@ -139,12 +155,13 @@ impl Loader<'_> {
         let labels = std::mem::take(&mut rows.labels);
         let length = labels.len();
         if let Some(request) = features {
-            let (first_index, width) = match request.trained {
-                Some(&Binding { layout: Layout::Libsvm { first_index }, width, .. }) => (first_index, width),
-                Some(binding) => (1, binding.width),
-                None => (rows.first_index(), 0),
+            let (first_index, doubt) = match (request.trained, self.source.options.first_index) {
+                (None, _) => (rows.span.first_index(), None),
+                (Some(_), Some(stated)) => (stated, None),
+                (Some(trained), None) => rows.span.match_to(trained)?,
             };
-            let matrix = rows.into_matrix(first_index, width);
+            self.source.warnings.extend(doubt);
+            let matrix = rows.into_matrix(first_index, request.trained.map_or(0, |trained| trained.width));
             self.note(request, &format!("{}, indices from {first_index}", count(matrix.width(), "feature")));
             self.add(request, Layout::Libsvm { first_index }, Column::Features(matrix), Vec::new());
         }

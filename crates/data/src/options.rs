@@ -29,6 +29,8 @@ pub struct Options {
     pub positive: Option<String>,
     /// Columns whose text is kept for the output.
     pub keep: Vec<String>,
+    /// For prediction, the index that training's first feature has in a LIBSVM file: 0 or 1.
+    pub first_index: Option<u32>,
 }
 
 /// A scaling of each feature.

@@ -20,6 +20,8 @@ pub struct Source {
     pub(crate) files: Vec<PathBuf>,
     /// What was bound and what was ignored.
     pub(crate) notes: Vec<String>,
+    /// What was in doubt in reading it.
+    pub(crate) warnings: Vec<String>,
     /// The inputs that were left out at prediction, each with the number of rows that lack it.
     pub(crate) gaps: BTreeMap<String, usize>,
     pub(crate) options: Options,

@@ -1,6 +1,7 @@
 //! `predict`.
 
 use crate::Outcome;
+use crate::args::NewRows;
 use crate::console::{emit, note, warn};
 use crate::csv::Writer;
 use clap::Args;
@@ -30,9 +31,8 @@ pub struct Predict {
     /// Print the value of one of the model's `let` lines, such as SVM+'s phi
     #[arg(long = "let", value_name = "NAME", conflicts_with_all = ["decision", "probability"])]
     definition: Option<String>,
-    /// Bind an input to other columns than in training, or to @FILE
-    #[arg(long, value_name = "INPUT=COLUMNS", value_parser = crate::args::assignment)]
-    bind: Vec<(String, String)>,
+    #[command(flatten)]
+    rows: NewRows,
 }
 
 /// A column of the output, with a cell for each predicted row.
@@ -93,10 +93,10 @@ impl Predict {
 
     pub fn run(self) -> Outcome {
         let (fitted, name) = (super::load_fitted(&self.fitted)?, self.definition.as_deref());
-        let options = Options { bind: self.bind.clone(), keep: self.keep.clone(), ..Options::default() };
+        let options = Options { keep: self.keep.clone(), ..self.rows.options() };
         let source = fitted.recipe().read(self.data.as_deref(), &fitted.needs(name)?, &options)?;
         let (rows, kept) = (source.rows(), source.kept().to_vec());
-        let warnings = if name.is_some() { fitted.recipe().unseen_levels(&source) } else { fitted.warnings(&source) };
+        let warnings = if name.is_some() { fitted.recipe().warnings(&source) } else { fitted.warnings(&source) };
         let mut data = fitted.recipe().apply_owned(source)?;
         let mut scores = None;
         if let Some(name) = name {

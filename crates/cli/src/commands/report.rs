@@ -1,11 +1,11 @@
 //! `report`.
 
 use crate::Outcome;
+use crate::args::NewRows;
 use crate::console::warn;
 use clap::Args;
 use std::path::PathBuf;
 use svmfp::Output;
-use svmfp::data::Options;
 
 #[derive(Args)]
 #[command(after_help = "Example:\n  svmfp-model report fitted test.csv -o report.html")]
@@ -17,14 +17,13 @@ pub struct Report {
     /// The page to write
     #[arg(short, long, value_name = "FILE.html")]
     output: PathBuf,
-    /// Bind an input to other columns than in training, or to @FILE
-    #[arg(long, value_name = "INPUT=COLUMNS", value_parser = crate::args::assignment)]
-    bind: Vec<(String, String)>,
+    #[command(flatten)]
+    rows: NewRows,
 }
 
 impl Report {
     pub fn run(self) -> Outcome {
-        let (fitted, options) = (super::load_fitted(&self.fitted)?, Options { bind: self.bind, ..Options::default() });
+        let (fitted, options) = (super::load_fitted(&self.fitted)?, self.rows.options());
         let has_data = self.data.is_some() || !options.bind.is_empty();
         let source = has_data.then(|| fitted.read(self.data.as_deref(), &options)).transpose()?;
         let files: Vec<_> = source.iter().flat_map(|source| source.files()).cloned().collect();

@@ -146,3 +146,48 @@ fn an_empty_last_column_without_a_header_is_never_guessed() {
     folder.run("solve c_svm train.csv --bind y=last -o fitted");
     assert_eq!(predict("1,5,\n", ""), complete);
 }
+
+/// The sign of the first of three features is the class, in a LIBSVM file that counts from `first`.
+fn counted_from(first: u32) -> String {
+    let line = |(y, a, b)| format!("{y} {first}:{a} {}:{b} {}:1\n", first + 1, first + 2);
+    [(1, 2, -5), (1, 3, 5), (-1, -2, 5), (-1, -3, -5)].map(line).concat()
+}
+
+#[test]
+fn a_file_that_fits_only_if_it_counts_differently_is_refused_until_that_is_stated() {
+    let folder = Folder::new();
+    for (trained, other) in [(0, 1), (1, 0)] {
+        folder.write("train", counted_from(trained));
+        folder.write("other", counted_from(other));
+        folder.run("solve c_svm train -o fitted");
+        let (right, cause) = (folder.run("predict fitted train --decision"), "whether it counts from 0 or from 1");
+        for line in ["predict fitted other", "predict fitted other --let f", "report fitted other -o page"] {
+            folder.fails(line, 2, cause);
+        }
+        let stated = |first| folder.ending(&format!("predict fitted other --decision -q --first-index {first}"), 0);
+        assert_eq!([stated(other).stdout, stated(other).stderr].map(|own| text(&own)), [&*right, ""]);
+        assert_ne!(text(&stated(trained).stdout), right);
+        folder.run(&format!("report fitted other -o page --first-index {other}"));
+        assert_eq!(warnings(&folder, &counted_from(trained)), "");
+        // Either count is possible for these, so their indices stand.
+        let doubtful = ["1 1:2\n", "1 0:1 1:2 3:1\n"][trained as usize];
+        assert!(warnings(&folder, doubtful).contains(&format!("taken to be index {trained}")));
+    }
+    folder.fails("predict fitted other --first-index 2", 2, "0 or 1");
+    folder.write("table", "1,2,3\n");
+    folder.fails("predict fitted table --first-index 0", 2, "has no effect");
+}
+
+#[test]
+fn a_model_of_a_table_takes_a_libsvm_file_that_counts_either_way() {
+    let folder = Folder::new();
+    folder.write("train", "y,a,b,c\n1,2,-5,1\n1,3,5,1\n-1,-2,5,1\n-1,-3,-5,1\n");
+    folder.run("solve c_svm train --set x.kernel=linear -o fitted");
+    for first in [0, 1] {
+        assert_eq!(warnings(&folder, &counted_from(first)), "");
+        assert_eq!(folder.run("predict fitted test.csv --decision"), folder.run("predict fitted train --decision"));
+    }
+    assert!(warnings(&folder, "1 1:2 2:1\n").contains("taken to be index 1"));
+    folder.write("wide", "1 0:1 3:1\n");
+    folder.fails("predict fitted wide", 2, "training had 3 columns");
+}

@@ -6,6 +6,7 @@ use super::decimals::Decimals;
 use super::extend;
 use super::number::{Mark, Tolerance};
 use super::text::{Block, Text, whole_lines};
+use crate::numbering::Span;
 use crate::{Cause, Points, Result, SparseRows, limits};
 
 /// The rows of a file, with the indices as written.
@@ -17,9 +18,7 @@ pub(crate) struct Rows {
     lengths: Vec<u32>,
     indices: Vec<u32>,
     values: Vec<f64>,
-    has_index_zero: bool,
-    /// One more than the largest index.
-    end: u32,
+    pub span: Span,
 }
 
 /// Whether most of the first lines that have several words go on with `index:value`.
@@ -156,36 +155,31 @@ impl Rows {
             }
             entries.into_iter().enumerate().for_each(|(at, entry)| (indices[at], values[at]) = entry);
         }
-        self.has_index_zero |= indices.first() == Some(&0);
-        self.end = self.end.max(indices.last().map_or(0, |last| last + 1));
+        self.span.has_zero |= indices.first() == Some(&0);
+        self.span.end = self.span.end.max(indices.last().map_or(0, |last| last + 1));
         self.lengths.push(indices.len() as u32);
         Ok(())
     }
 
     fn append(&mut self, rest: &Self, blocks: f64) -> Result<()> {
-        self.has_index_zero |= rest.has_index_zero;
-        self.end = self.end.max(rest.end);
+        self.span.has_zero |= rest.span.has_zero;
+        self.span.end = self.span.end.max(rest.span.end);
         extend(&mut self.labels, &rest.labels, blocks)?;
         extend(&mut self.lengths, &rest.lengths, blocks)?;
         extend(&mut self.indices, &rest.indices, blocks)?;
         extend(&mut self.values, &rest.values, blocks)
     }
 
-    /// The index of the first column when this file trains a model.
-    pub fn first_index(&self) -> u32 {
-        u32::from(!self.has_index_zero)
-    }
-
     /// The features, with `first_index` as column 0 and in at least the given width. If that leaves index 0 without
     /// a column, it gets a new one after all others.
     pub fn into_matrix(mut self, first_index: u32, least_width: usize) -> Points {
-        let mut width = least_width.max(self.end.saturating_sub(first_index) as usize).max(1);
+        let mut width = least_width.max(self.span.end.saturating_sub(first_index) as usize).max(1);
         let ends = self.lengths.iter().scan(0, |end, &length| {
             *end += length as usize;
             Some(*end)
         });
         let starts: Vec<usize> = std::iter::once(0).chain(ends).collect();
-        if first_index == 1 && self.has_index_zero {
+        if first_index == 1 && self.span.has_zero {
             for row in starts.windows(2).map(|pair| pair[0]..pair[1]).filter(|row| !row.is_empty()) {
                 if self.indices[row.start] == 0 {
                     self.indices[row.start] = width as u32 + 1;

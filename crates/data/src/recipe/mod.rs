@@ -57,10 +57,10 @@ impl Recipe {
     }
 
     /// Reads data for prediction: the `needed` inputs, and the other labels and values where the data has them in
-    /// every row. Of the options, `bind`, `keep`, `weights` and `groups` apply.
+    /// every row. Of the options, `bind`, `keep`, `weights`, `groups` and `first_index` apply.
     pub fn read(&self, path: Option<&Path>, needed: &[&str], options: &Options) -> Result<Source> {
-        let Options { bind, keep, weights, groups, .. } = options.clone();
-        let options = Options { bind, keep, weights, groups, missing: self.missing, ..Options::default() };
+        let Options { bind, keep, weights, groups, first_index, .. } = options.clone();
+        let options = Options { bind, keep, weights, groups, first_index, missing: self.missing, ..Options::default() };
         let is_needed = |entry: &Entry| needed.contains(&entry.name.as_str());
         let wanted: Vec<&Entry> =
             self.entries.iter().filter(|entry| is_needed(entry) || entry.kind() != Kind::Features).collect();

@@ -31,6 +31,11 @@ impl Recipe {
         Some(format!("labels that training never saw count as {fate} {found}"))
     }
 
+    /// The warnings on the features of new data: how they were read, and the levels that training never saw.
+    pub fn warnings(&self, source: &Source) -> Vec<String> {
+        [source.warnings.clone(), self.unseen_levels(source)].concat()
+    }
+
     /// A warning for each one-hot column in which the data has levels that training never saw.
     pub fn unseen_levels(&self, source: &Source) -> Vec<String> {
         let mut warnings = Vec::new();

@@ -93,8 +93,8 @@ impl std::fmt::Display for Scores {
 }
 
 impl Fitted {
-    /// What a reader of the predictions for some data must know: that targets are missing, or that training never saw
-    /// some of its labels or levels.
+    /// What a reader of the predictions for some data must know: that targets are missing, that training never saw
+    /// some of its labels or levels, or that its indices may count differently.
     pub fn warnings(&self, source: &Source) -> Vec<String> {
         let (target, rows) = (metric::target(&self.program), source.rows());
         let gaps = target.and_then(|name| source.gaps(name)).filter(|gaps| *gaps < rows);
@@ -104,6 +104,6 @@ impl Fitted {
             }),
             target.and_then(|name| self.recipe().unseen_labels(source, name)),
         ];
-        warnings.into_iter().flatten().chain(self.recipe().unseen_levels(source)).collect()
+        warnings.into_iter().flatten().chain(self.recipe().warnings(source)).collect()
     }
 }

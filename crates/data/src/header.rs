@@ -17,11 +17,11 @@ pub(crate) struct Header {
     by_folded_name: FxHashMap<String, Vec<usize>>,
 }
 
-/// What is left of a name when case, Unicode variants and the kind of gap between words are ignored.
+/// What is left of a name when case, Unicode variants, padding and the kind of gap between words are ignored.
 pub(crate) fn fold(name: &str) -> String {
     let plain =
         if name.is_ascii() { name.to_ascii_lowercase() } else { name.nfkc().collect::<String>().to_lowercase() };
-    plain.replace(' ', "_")
+    plain.trim().replace(' ', "_")
 }
 
 /// Whether a column of this name usually identifies its row.

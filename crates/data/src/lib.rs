@@ -26,7 +26,7 @@ pub use error::{Cause, Error, Place, Result};
 pub use format::read_text;
 pub use labels::Labels;
 pub use options::{ClassWeight, Missing, Options, Scale};
-pub use recipe::Recipe;
+pub use recipe::{OneHot, Recipe};
 pub use source::{Kept, Source};
 pub use svmfp_points::{Points, SparseRows};
 

@@ -110,11 +110,7 @@ impl Loader<'_> {
     }
 
     fn tolerance(&self, request: &Request) -> Tolerance {
-        match (request.optional, self.source.options.missing) {
-            (true, _) => Tolerance::Any,
-            (false, Some(_)) => Tolerance::Missing,
-            (false, None) => Tolerance::None,
-        }
+        if request.optional { Tolerance::Any } else { self.source.options.tolerance() }
     }
 
     /// Adds an input, unless it is optional and incomplete.
@@ -299,10 +295,8 @@ impl Taken<'_> {
     /// Sorts the text columns, which are the last, into classes.
     fn classify(&self, texts: &[Texts], tolerance: Tolerance, is_missing: fn(&str) -> bool) -> Result<Vec<Labels>> {
         let columns = &self.choice.columns[self.choice.columns.len() - texts.len()..];
-        let classify = |texts: &Texts| {
-            if let Some(at) = texts.values.iter().position(|cell| tolerance == Tolerance::None && is_missing(cell)) {
-                return Err(texts.blame(at, Cause::MissingCell(texts.values[at].clone())));
-            }
+        let classify = |texts: &Texts| -> Result<Labels> {
+            texts.check_missing(tolerance, is_missing)?;
             if self.request.trained.is_none() && self.request.role != Role::Groups {
                 check_spelling(texts, self.mark)?;
             }

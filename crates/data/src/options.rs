@@ -4,6 +4,7 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
+use crate::format::number::Tolerance;
 use crate::{Cause, Error};
 
 /// The data options. Columns are given by name, glob, range or position, separated by commas.
@@ -31,6 +32,13 @@ pub struct Options {
     pub keep: Vec<String>,
     /// For prediction, the index that training's first feature has in a LIBSVM file: 0 or 1.
     pub first_index: Option<u32>,
+}
+
+impl Options {
+    /// What the cells of an input that is needed may be besides numbers.
+    pub(crate) fn tolerance(&self) -> Tolerance {
+        if self.missing.is_some() { Tolerance::Missing } else { Tolerance::None }
+    }
 }
 
 /// A scaling of each feature.

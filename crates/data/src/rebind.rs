@@ -14,14 +14,13 @@ pub(crate) fn find(
     selected: Option<Vec<usize>>,
 ) -> Result<Option<Choice>> {
     let header = binder.header;
-    let by_name = trained.names.iter().map(|name| header.find(name)?.ok_or_else(|| header.no_column(name)));
-    let by_name = (trained.is_named && header.is_named).then(|| by_name.collect::<Result<Vec<_>>>());
+    let by_name = (trained.is_named && header.is_named).then(|| by_name(header, trained));
     let is_whole_file = request.file.is_some() && trained.names.len() == 1 && header.width() == 1;
     let columns = match (selected, by_name) {
         (Some(selected), Some(Ok(named))) if selected.iter().collect::<BTreeSet<_>>() == named.iter().collect() => {
             named
         }
-        (Some(selected), _) => in_trained_order(request, trained, &selected)?,
+        (Some(selected), _) => in_trained_order(request.name, trained, &selected)?,
         (None, _) if is_whole_file => vec![0],
         (None, Some(Err(_))) if request.optional => return Ok(None),
         (None, Some(named)) => named?,
@@ -34,12 +33,26 @@ pub(crate) fn find(
     Ok(Some(Choice { columns, one_hot: trained.one_hot, is_leftover: false }))
 }
 
+/// The columns that have the trained names. Of names that differ only in case, one column does not serve both.
+pub(crate) fn by_name(header: &Header, trained: &Columns) -> Result<Vec<usize>> {
+    let mut takers: Vec<Option<&String>> = vec![None; header.width()];
+    let mut columns = Vec::new();
+    for name in &trained.names {
+        let column = header.find(name)?.ok_or_else(|| header.no_column(name))?;
+        if let Some(other) = takers[column].replace(name).filter(|other| *other != name) {
+            return Err(header.no_column(if name == header.name(column) { other } else { name }));
+        }
+        columns.push(column);
+    }
+    Ok(columns)
+}
+
 /// Pairs the selected columns with the trained ones. The one-hot columns were moved to the end in training, and
 /// are expected where they stood in the table.
-fn in_trained_order(request: &Request, trained: &Columns, selected: &[usize]) -> Result<Vec<usize>> {
+pub(crate) fn in_trained_order(input: &str, trained: &Columns, selected: &[usize]) -> Result<Vec<usize>> {
     let (expected, found) = (trained.positions.len(), selected.len());
     if found != expected {
-        return Err(Cause::Width { input: request.name.into(), expected, found }.into());
+        return Err(Cause::Width { input: input.into(), expected, found }.into());
     } else if trained.one_hot == 0 {
         return Ok(selected.to_vec());
     }

@@ -70,17 +70,20 @@ impl Source {
         weights: Option<Vec<f64>>,
         options: &Options,
     ) -> Result<Self> {
-        Self::from_memory(columns, weights, options)?.settle_classes()
+        let source = Self::from_memory(columns, options, |_| false)?;
+        weights.iter().try_for_each(|weights| source.check_length("weights", weights.len()))?;
+        Self { weights, ..source }.set_aside_incomplete()?.settle_classes()
     }
 
     pub(crate) fn empty(options: &Options) -> Self {
         Self { options: options.clone(), ..Self::default() }
     }
 
+    /// Checks the columns. Only features that have one-hot columns may lack numbers.
     pub(crate) fn from_memory(
         columns: BTreeMap<String, Column>,
-        weights: Option<Vec<f64>>,
         options: &Options,
+        has_one_hot: impl Fn(&str) -> bool,
     ) -> Result<Self> {
         let Options { scale, missing, class_weight, positive, .. } = options.clone();
         if *options != (Options { scale, missing, class_weight, positive, ..Options::default() }) {
@@ -90,16 +93,18 @@ impl Source {
         let mut source = Self { rows, ..Self::empty(options) };
         for (name, column) in columns {
             source.check_length(&name, column.rows())?;
-            let column = validate(&name, column, if missing.is_some() { Tolerance::Missing } else { Tolerance::None })?;
+            let column = validate(&name, column, options.tolerance())?;
             let width = if let Column::Features(matrix) = &column { matrix.width() } else { 1 };
+            if width == 0 && !has_one_hot(&name) {
+                return Err(Cause::Malformed { input: name, fault: "has no features" }.into());
+            }
             let binding = Binding { file: 0, width, layout: Layout::Memory };
             source.fields.push(Field { name, binding, column, categories: Vec::new(), merged: Vec::new() });
         }
-        weights.iter().try_for_each(|weights| source.check_length("weights", weights.len()))?;
-        Self { weights, ..source }.set_aside_incomplete()
+        Ok(source)
     }
 
-    fn check_length(&self, name: &str, found: usize) -> Result<()> {
+    pub(crate) fn check_length(&self, name: &str, found: usize) -> Result<()> {
         let second = self.fields.first().map(|field| format!("`{}`", field.name)).unwrap_or_default();
         let mismatch = Cause::Rows { first: format!("`{name}`"), found, second, expected: self.rows };
         if found == self.rows { Ok(()) } else { Err(mismatch.into()) }
@@ -316,7 +321,6 @@ fn validate(input: &str, column: Column, tolerance: Tolerance) -> Result<Column>
         Column::Features(Points::Dense { rows, width, values }) if rows.checked_mul(*width) != Some(values.len()) => {
             return malformed("does not have rows × width values");
         }
-        Column::Features(matrix) if matrix.width() == 0 => return malformed("has no features"),
         Column::Features(Points::Sparse(matrix)) if matrix.is_csc() => {
             return validate(input, Column::Features(Points::Sparse(matrix.to_csr())), tolerance);
         }

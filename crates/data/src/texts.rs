@@ -4,7 +4,8 @@ use std::borrow::Cow;
 
 use rustc_hash::FxHashMap;
 
-use crate::{Cause, Error};
+use crate::format::number::Tolerance;
+use crate::{Cause, Error, Result};
 
 /// The cells of one column.
 #[derive(Clone, Debug, Default)]
@@ -66,6 +67,14 @@ impl Texts {
         let codes: Vec<u32> =
             rest.values.iter().zip(&rest.lines).map(|(cell, &at)| self.code(cell, Some(at))).collect();
         self.codes.extend(rest.codes.iter().map(|&code| codes[code as usize]));
+    }
+
+    /// Refuses a missing cell, unless that is tolerated.
+    pub fn check_missing(&self, tolerance: Tolerance, is_missing: fn(&str) -> bool) -> Result<()> {
+        match self.values.iter().position(|cell| tolerance == Tolerance::None && is_missing(cell)) {
+            Some(at) => Err(self.blame(at, Cause::MissingCell(self.values[at].clone()))),
+            None => Ok(()),
+        }
     }
 
     /// Places a cause at the first appearance of a value.

@@ -9,7 +9,7 @@ use pyo3::exceptions::PyMemoryError;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
 use std::collections::BTreeMap;
-use svmfp::data::{Column, Labels, Points, SparseRows};
+use svmfp::data::{Column, Labels, OneHot, Points, SparseRows};
 
 /// The rows that are copied together, so that a column-major array is read a few cache lines at a time.
 const BLOCK: usize = 64;
@@ -101,6 +101,20 @@ fn column(object: &Bound<'_, PyAny>) -> PyResult<Column> {
 /// The columns of some inputs, by name.
 pub fn columns(inputs: &Bound<'_, PyDict>) -> PyResult<BTreeMap<String, Column>> {
     inputs.iter().map(|(name, object)| Ok((name.extract()?, column(&object)?))).collect()
+}
+
+/// The columns of new rows. Features with one-hot columns come as a dict of their `numbers` and those `cells`.
+pub fn new_rows(inputs: &Bound<'_, PyDict>) -> PyResult<(BTreeMap<String, Column>, OneHot)> {
+    let (mut columns, mut one_hot) = (BTreeMap::new(), OneHot::new());
+    for (name, mut object) in inputs {
+        let name: String = name.extract()?;
+        if object.is_instance_of::<PyDict>() {
+            one_hot.insert(name.clone(), object.get_item("cells")?.extract()?);
+            object = object.get_item("numbers")?;
+        }
+        columns.insert(name, column(&object)?);
+    }
+    Ok((columns, one_hot))
 }
 
 /// The numbers in one row of a column.

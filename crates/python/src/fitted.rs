@@ -4,12 +4,13 @@ use crate::arrays::{self, positions, side_by_side};
 use crate::error::{Error, exception, json};
 use crate::threads;
 use numpy::{PyArray1, PyArray2};
+use pyo3::exceptions::PyUserWarning;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict};
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::Arc;
-use svmfp::data::{Column, Dataset};
+use svmfp::data::{Column, Dataset, Source};
 use svmfp::{LabelType, Machine, StoredVector};
 
 type Matrix<'py> = Bound<'py, PyArray2<f64>>;
@@ -28,9 +29,11 @@ impl From<svmfp::Fitted> for Fitted {
     }
 }
 
+/// The frames from a call of this module up to the user's own code.
+const CALLER: i32 = 3;
+
 /// New rows, prepared as in training. All must remain, since results are matched to rows by position.
-fn prepared(fitted: &svmfp::Fitted, columns: BTreeMap<String, Column>) -> svmfp::Result<Dataset> {
-    let source = fitted.recipe().source(columns)?;
+fn prepared(fitted: &svmfp::Fitted, source: Source) -> svmfp::Result<Dataset> {
     let (rows, data) = (source.rows(), fitted.recipe().apply_owned(source)?);
     if data.rows == rows {
         return Ok(data);
@@ -64,13 +67,20 @@ impl Fitted {
         limit: Option<usize>,
         work: impl FnOnce(&svmfp::Fitted, Dataset) -> svmfp::Result<T> + Send + 'static,
     ) -> PyResult<T> {
-        let (fitted, columns) = (self.0.clone(), arrays::columns(inputs)?);
+        let (py, fitted, (columns, one_hot)) = (inputs.py(), self.0.clone(), arrays::new_rows(inputs)?);
         let cost = |(name, column): (&String, &Column)| {
             let support = fitted.spaces().get(name).map_or(0, |space| space.support.values().len());
             column.rows().saturating_mul(support + arrays::width(column) * fitted.machines().len())
         };
         let cost = columns.iter().map(cost).max().unwrap_or(0);
-        threads::run(inputs.py(), cost, limit, move |_| work(&fitted, prepared(&fitted, columns)?))
+        let (warnings, result) = threads::run(py, cost, limit, move |_| {
+            let source = fitted.recipe().source_with_levels(columns, &one_hot)?;
+            Ok((fitted.recipe().warnings(&source), work(&fitted, prepared(&fitted, source)?)?))
+        })?;
+        for warning in warnings {
+            py.import("warnings")?.call_method1("warn", (warning, py.get_type::<PyUserWarning>(), CALLER))?;
+        }
+        Ok(result)
     }
 }
 
@@ -140,6 +150,14 @@ impl Fitted {
 
     fn column_names(&self, input: &str) -> Option<&[String]> {
         self.0.recipe().column_names(input)
+    }
+
+    fn levels(&self, input: &str) -> &[Vec<String>] {
+        self.0.recipe().levels(input)
+    }
+
+    fn locate(&self, input: &str, names: Option<Vec<String>>, width: usize) -> PyResult<Vec<usize>> {
+        self.0.recipe().locate(input, names, width).map_err(exception)
     }
 
     fn needs(&self, name: Option<&str>) -> PyResult<Vec<&str>> {

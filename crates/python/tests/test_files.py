@@ -17,7 +17,7 @@ def test_python_reads_the_command_lines_file_and_finds_columns_by_name(cli, tmp_
     expected = np.array(cli("predict", "fitted", "data.csv", "--decision").split(), float)
     assert_allclose(solution.decision_function(frame.iloc[:, ::-1]), expected, atol=1e-6)
     assert list(solution.predict(frame.iloc[:, :10].to_numpy())) == cli("predict", "fitted", "data.csv").split()
-    with pytest.raises(svmfp.Error, match=r"lacks columns.*x_a"):
+    with pytest.raises(svmfp.Error, match="no column matches `x_a`"):
         solution.predict(frame.drop(columns="x_a"))
 
 

@@ -1,8 +1,9 @@
 //! What training learnt about its data: where each input is found and how it is prepared.
 
+mod memory;
 mod unseen;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
@@ -13,6 +14,8 @@ use crate::error::{abridged, count, printable};
 use crate::source::Field;
 use crate::transform::Transform;
 use crate::{Cause, Column, Dataset, Kind, Missing, Options, Points, Result, Scale, Source, load, statistics};
+
+pub use memory::OneHot;
 
 /// The bindings and the fitted preparation of a model's inputs.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -71,11 +74,6 @@ impl Recipe {
             request.trained = Some(&entry.binding);
         }
         load::load(path, &requests, &options)?.set_aside_incomplete()
-    }
-
-    /// Takes data for prediction from memory.
-    pub fn source(&self, columns: BTreeMap<String, Column>) -> Result<Source> {
-        Source::from_memory(columns, None, &Options { missing: self.missing, ..Options::default() })
     }
 
     /// Prepares the given rows, or all, without those that `--missing` leaves out. Labels follow the classes of
@@ -224,7 +222,7 @@ impl Entry {
             (Step::Features(transform), Column::Features(matrix)) => {
                 let (expected, found) = (self.binding.width, matrix.width());
                 let is_open_ended = matches!(matrix, Points::Sparse(_)) && field.binding.layout != Layout::Memory;
-                if found != expected && !is_open_ended {
+                if found != expected && !(is_open_ended && field.categories.is_empty()) {
                     return Err(Cause::Width { input: self.name.clone(), expected, found }.into());
                 }
                 Ok(Column::Features(transform.apply(matrix, &field.categories)))

@@ -2,7 +2,7 @@
 
 import sys
 from contextlib import suppress
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias, TypedDict
 
 import numpy as np
 import scipy.sparse as sp
@@ -15,13 +15,23 @@ Floats: TypeAlias = NDArray[np.float64]
 Positions: TypeAlias = NDArray[np.intp]
 MatrixLike: TypeAlias = ArrayLike | sp.sparray | sp.spmatrix
 Features: TypeAlias = NDArray[np.floating[Any]] | sp.csr_array | sp.csr_matrix
-Column: TypeAlias = Features | tuple[list[str], NDArray[np.uint32]]
+
+
+class Table(TypedDict):
+    """Features that have one-hot columns."""
+
+    numbers: Features
+    cells: list[list[str]]
+    """The text of each one-hot column, which is empty where it is missing."""
+
+
+Column: TypeAlias = Features | Table | tuple[list[str], NDArray[np.uint32]]
 
 FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
 _NO_CLASS = np.iinfo(np.uint32).max
 
 
-def _is_missing(array: NDArray[Any]) -> NDArray[np.bool_]:
+def is_missing(array: NDArray[Any]) -> NDArray[np.bool_]:
     if array.dtype.kind != "O":
         return np.isnan(array) if array.dtype.kind == "f" else np.zeros(array.shape, bool)
     if pandas := sys.modules.get("pandas"):
@@ -40,7 +50,7 @@ def _floats(name: str, data: Any, dimensions: int, widths: tuple[np.dtype[Any], 
     if array.dtype.kind in "cmM":
         raise Error(f"`{name}` must hold real numbers, not {array.dtype}")
     if array.dtype.kind == "O":
-        array = np.where(_is_missing(array), np.nan, array)
+        array = np.where(is_missing(array), np.nan, array)
     try:
         return array.astype(np.float64)
     except (TypeError, ValueError) as error:
@@ -88,7 +98,7 @@ class Labels(NamedTuple):
 
 def missing_labels(data: ArrayLike, array: NDArray[Any]) -> NDArray[np.bool_]:
     """Which labels are missing, given the data and its array, in which a NaN among strings has become text."""
-    return _is_missing(np.asarray(data, object) if array.dtype.kind in "US" and array is not data else array)
+    return is_missing(np.asarray(data, object) if array.dtype.kind in "US" and array is not data else array)
 
 
 def labels(name: str, data: ArrayLike) -> Labels:

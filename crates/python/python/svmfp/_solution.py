@@ -10,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _arrays, _core, _results
+from . import _arrays, _core, _results, _tables
 from ._arrays import Features, Floats, Positions
 from ._certificate import Certificate, numbers
 from ._errors import Error
@@ -54,7 +54,8 @@ class Solution:
     """A fitted model, from `Model.solve`, `Model.tune` or `Solution.load`.
 
     Predictions take the inputs that the model's `predict` line needs, as keywords. If it needs only one, that may
-    be given by position. Columns that had names in training are found by name in a frame.
+    be given by position. Columns that had names in training are found by name in a frame, and those
+    that the command line trained with `--one-hot` hold their levels.
     """
 
     def __init__(self, fitted: _core.Fitted, classes: NDArray[Any]) -> None:
@@ -179,23 +180,11 @@ class Solution:
             inputs = {next(iter(needed or self._kinds)): data} | inputs
         if not (inputs and set(needed) <= inputs.keys() <= self._kinds.keys()):
             raise Error(f"this needs data for {', '.join(needed)}, and was given {', '.join(inputs) or 'none'}")
-        return {
-            name: _arrays.column(name, self._kinds[name], self._in_trained_order(name, inputs[name]))
-            for name in needed or inputs
-        }
+        return {name: self._column(name, inputs[name]) for name in needed or inputs}
 
-    def _in_trained_order(self, name: str, data: Any) -> Any:
-        trained = self._fitted.column_names(name) if hasattr(data, "columns") else None
-        if not trained or (given := _arrays.column_names(data)) == trained:
-            return data
-        if not given:
-            raise Error(
-                f"`{name}` had named columns in training, and this frame's names are not distinct strings; "
-                "name them, or give an array to match them by position"
-            )
-        if absent := sorted(set(trained) - set(given)):
-            raise Error(f"`{name}` lacks columns that it had in training: {', '.join(absent)}")
-        return data[trained]
+    def _column(self, name: str, data: Any) -> _arrays.Column:
+        kind = self._kinds[name]
+        return _tables.features(self._fitted, name, data) if kind == "features" else _arrays.column(name, kind, data)
 
     def _only_machine(self) -> Machine:
         if len(self.machines) > 1:

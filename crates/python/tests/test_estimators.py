@@ -122,8 +122,6 @@ def test_svm_plus_is_the_catalogue_model(cancer):
     assert_allclose(estimator.decision_function(cancer.x), expected)
     expanded = rbf_kernel(cancer.x, estimator.support_vectors_, gamma=0.2) @ estimator.dual_coef_[0]
     assert_allclose(expanded + estimator.intercept_, expected, atol=1e-5)
-    with pytest.warns(UserWarning, match="no `xs`"):
-        SVMPlus().fit(cancer.x, cancer.y)
 
 
 @pytest.mark.filterwarnings("error")
@@ -208,3 +206,18 @@ def test_missing_lets_nan_in(cancer, estimator):
 def test_a_certified_result_is_kept_past_max_iter(cancer):
     estimator = SVC(max_iter=1).fit(cancer.x[:30], cancer.y[:30])
     assert (estimator.solution_.certificate.status, estimator.n_iter_[0] > 1) == ("optimal", True)
+
+
+def test_max_iter_ends_a_long_solve_within_a_round():
+    random = np.random.default_rng(0)
+    x = random.normal(size=(3000, 5))
+    with pytest.raises(svmfp.ConvergenceError) as caught:
+        SVC(C=1e4, max_iter=100).fit(x, x[:, 0] > random.normal(size=3000))
+    assert 100 < caught.value.certificate.iterations < 21_000
+
+
+def test_svm_plus_without_xs_is_that_with_x_for_them(cancer):
+    with pytest.warns(UserWarning, match="no `xs`"):
+        alone = SVMPlus().fit(cancer.x, cancer.y)
+    stated = SVMPlus().fit(cancer.x, cancer.y, xs=cancer.x)
+    assert_array_equal(alone.decision_function(cancer.x), stated.decision_function(cancer.x))

@@ -40,6 +40,18 @@ def test_a_pickle_keeps_the_labels_type(cancer):
     assert_array_equal(copy.multipliers["alpha"], solution.multipliers["alpha"])
 
 
+def test_a_pickled_estimator_needs_no_model_file(tmp_path, cancer):
+    path = tmp_path / "mine.fp"
+    path.write_text(Model.load("l2_svm").source, encoding="utf-8")
+    estimator = svmfp.Classifier(path).fit(cancer.x, cancer.y)
+    pickled = pickle.dumps(estimator)
+    path.unlink()
+    again = pickle.loads(pickled).fit(cancer.x, cancer.y)
+    assert_array_equal(again.decision_function(cancer.x), estimator.decision_function(cancer.x))
+    assert estimator.model == pickle.loads(pickle.dumps(estimator)).model == path
+    assert pickle.loads(pickle.dumps(svmfp.Classifier("c_svm"))).model == "c_svm"
+
+
 def test_bad_files_are_refused(tmp_path, cancer):
     solution = Model.load("c_svm").solve(x=cancer.x, y=cancer.y)
     with pytest.raises(OSError, match="absent"):

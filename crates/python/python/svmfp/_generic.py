@@ -1,6 +1,7 @@
 """Any model as an estimator."""
 
 import os
+from contextlib import suppress
 from typing import Any, Self, TypeAlias
 
 import numpy as np
@@ -12,7 +13,7 @@ from . import _arrays
 from ._arrays import Floats, MatrixLike
 from ._errors import Error
 from ._estimator import BaseClassifier, Estimator, checked_weights
-from ._model import Model
+from ._model import Model, is_built_in
 
 ModelLike: TypeAlias = Model | str | os.PathLike[str]
 
@@ -33,6 +34,15 @@ class ModelEstimator(Estimator):
         self.__dict__.update((name, value) for name, value in params.items() if name in own)
         self._settings = self._settings | {name: value for name, value in params.items() if name not in own}
         return self
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle holds the model in the place of its path, where another machine may have no file or another."""
+        state = dict(super().__getstate__())
+        # A model that cannot be read is for `fit` to report.
+        with suppress(Error, OSError, TypeError):
+            if not is_built_in(self.model):
+                state["model"] = self._loaded()
+        return state
 
     def get_metadata_routing(self) -> MetadataRequest:
         """Requests the model's inputs other than X and y, so that a router passes them on to `fit`."""

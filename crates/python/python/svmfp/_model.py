@@ -20,6 +20,11 @@ def catalogue() -> list[str]:
     return _core.catalogue()
 
 
+def is_built_in(path: object) -> bool:
+    """Whether this names a built-in model, and no file."""
+    return isinstance(path, str) and path in catalogue() and not Path(path).is_file()
+
+
 @lru_cache(maxsize=128)
 def _compiled(name: str, source: str) -> _core.Model:
     """Equal models share their derivations, so that clones and unpickled copies do not derive them again."""
@@ -48,8 +53,8 @@ class Model:
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Model":
         """Reads a `.fp` file, or else takes the catalogue model of that name."""
-        if isinstance(path, str) and path in catalogue() and not Path(path).is_file():
-            return built_in(path)
+        if is_built_in(path):
+            return built_in(str(path))
         loaded = _core.Model.load(path)
         return cls(loaded.source, loaded.name)
 

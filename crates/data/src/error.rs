@@ -59,8 +59,8 @@ pub enum Cause {
     )]
     TextFeature(String),
     #[error(
-        "{} is not a number, and the column looks like a row identifier; leave it out with --drop, or give it to \
-         --one-hot if it holds categories",
+        "{} is not a number, and the column looks like a row identifier; leave it out with --drop, give it to \
+         --one-hot if it holds categories, or remove the units if it holds amounts",
         quoted(.0)
     )]
     TextIdentifier(String),
@@ -149,6 +149,14 @@ impl Error {
 
     pub(crate) fn in_file(mut self, file: &str) -> Self {
         self.0.0.file = Some(file.into());
+        self
+    }
+
+    /// Without the advice that only training can follow.
+    pub(crate) fn at_prediction(mut self) -> Self {
+        if let Cause::TextFeature(cell) | Cause::TextIdentifier(cell) = &mut self.0.1 {
+            self.0.1 = Cause::NotANumber(std::mem::take(cell));
+        }
         self
     }
 

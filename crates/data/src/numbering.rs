@@ -42,7 +42,10 @@ impl Span {
             _ if self.has_zero && !self.fits(0, width) => {
                 return Err(self.ambiguity(format!("{width} columns")).into());
             }
-            _ => (own, (own == 1 && self.fits(0, width)).then_some("training had columns, and no indices")),
+            _ => (
+                own,
+                (own == 1 && self.end > 0 && self.fits(0, width)).then_some("training had columns, and no indices"),
+            ),
         };
         let advice = format!("confirm that with --first-index {first}, or give --first-index {}", 1 - first);
         Ok((first, doubt.map(|doubt| format!("{doubt}; the first feature is taken to be index {first}: {advice}"))))

@@ -70,7 +70,7 @@ impl Source {
         weights: Option<Vec<f64>>,
         options: &Options,
     ) -> Result<Self> {
-        let source = Self::from_memory(columns, options, |_| false)?;
+        let source = Self::from_memory(columns, options, |_| None)?;
         weights.iter().try_for_each(|weights| source.check_length("weights", weights.len()))?;
         Self { weights, ..source }.set_aside_incomplete()?.settle_classes()
     }
@@ -79,11 +79,11 @@ impl Source {
         Self { options: options.clone(), ..Self::default() }
     }
 
-    /// Checks the columns. Only features that have one-hot columns may lack numbers.
-    pub(crate) fn from_memory(
+    /// Checks the columns. Those that were `trained` on a table go by its names, and may be one-hot columns alone.
+    pub(crate) fn from_memory<'a>(
         columns: BTreeMap<String, Column>,
         options: &Options,
-        has_one_hot: impl Fn(&str) -> bool,
+        trained: impl Fn(&str) -> Option<&'a bind::Columns>,
     ) -> Result<Self> {
         let Options { scale, missing, class_weight, positive, .. } = options.clone();
         if *options != (Options { scale, missing, class_weight, positive, ..Options::default() }) {
@@ -93,9 +93,10 @@ impl Source {
         let mut source = Self { rows, ..Self::empty(options) };
         for (name, column) in columns {
             source.check_length(&name, column.rows())?;
-            let column = validate(&name, column, options.tolerance())?;
+            let names = trained(&name).filter(|table| table.is_named).map_or(&[][..], |table| &table.names);
+            let column = validate(&name, names, column, options.tolerance())?;
             let width = if let Column::Features(matrix) = &column { matrix.width() } else { 1 };
-            if width == 0 && !has_one_hot(&name) {
+            if width == 0 && trained(&name).is_none_or(|table| table.one_hot == 0) {
                 return Err(Cause::Malformed { input: name, fault: "has no features" }.into());
             }
             let binding = Binding { file: 0, width, layout: Layout::Memory };
@@ -311,31 +312,34 @@ impl Field {
     }
 }
 
-/// Checks that a column from memory is well formed and finite.
-fn validate(input: &str, column: Column, tolerance: Tolerance) -> Result<Column> {
+/// Checks that a column from memory is well formed and finite. Its features may have names.
+fn validate(input: &str, names: &[String], column: Column, tolerance: Tolerance) -> Result<Column> {
     let malformed = |fault| Err(Cause::Malformed { input: input.into(), fault }.into());
-    let judge =
-        |row: usize, cell: &str| tolerance.judge(cell).map(drop).map_err(|cause| cause.at_row(row).in_column(input));
-    let check = |row: usize, value: f64| if value.is_finite() { Ok(()) } else { judge(row, &value.to_string()) };
+    let judge = |row: usize, feature: usize, cell: &str| {
+        let name = names.get(feature).map_or(input, String::as_str);
+        tolerance.judge(cell).map(drop).map_err(|cause| cause.at_row(row).in_column(name))
+    };
+    let check = |row, (feature, value): (usize, f64)| {
+        if value.is_finite() { Ok(()) } else { judge(row, feature, &value.to_string()) }
+    };
     match &column {
         Column::Features(Points::Dense { rows, width, values }) if rows.checked_mul(*width) != Some(values.len()) => {
             return malformed("does not have rows × width values");
         }
         Column::Features(Points::Sparse(matrix)) if matrix.is_csc() => {
-            return validate(input, Column::Features(Points::Sparse(matrix.to_csr())), tolerance);
+            return validate(input, names, Column::Features(Points::Sparse(matrix.to_csr())), tolerance);
         }
         Column::Features(matrix) if matrix.values().iter().all(|value| value.is_finite()) => {}
         Column::Features(matrix) => {
-            (0..matrix.rows())
-                .try_for_each(|row| matrix.row(row).entries().try_for_each(|(_, value)| check(row, value)))?;
+            (0..matrix.rows()).try_for_each(|row| matrix.row(row).entries().try_for_each(|entry| check(row, entry)))?;
         }
         Column::Labels(labels) => {
             for (row, &code) in labels.codes.iter().enumerate().filter(|pair| *pair.1 as usize >= labels.classes.len())
             {
-                if code == NO_CLASS { judge(row, "")? } else { return malformed("has a code without a class") }
+                if code == NO_CLASS { judge(row, 0, "")? } else { return malformed("has a code without a class") }
             }
         }
-        Column::Values(values) => values.iter().enumerate().try_for_each(|(row, &value)| check(row, value))?,
+        Column::Values(values) => values.iter().enumerate().try_for_each(|(row, &value)| check(row, (0, value)))?,
     }
     Ok(column)
 }

@@ -72,6 +72,10 @@ def test_unseen_and_missing_levels(train, table):
     solution, _ = train(table, "--one-hot colour,used")
     with pytest.raises(svmfp.Error, match="row 2, column `colour`: the value is missing"):
         solution.predict(rows.assign(size=0))
+    with pytest.raises(svmfp.Error, match="row 3, column `size`: `NaN` is a missing value"):
+        solution.predict(rows)
+    with pytest.raises(svmfp.Error, match=r"`x\['doors'\]` must hold numbers.*two"):
+        solution.predict(table.assign(doors="two"))
     with pytest.raises(svmfp.Error, match="no column matches `colour`"):
         solution.predict(table.drop(columns="colour"))
 

@@ -191,3 +191,14 @@ fn a_model_of_a_table_takes_a_libsvm_file_that_counts_either_way() {
     folder.write("wide", "1 0:1 3:1\n");
     folder.fails("predict fitted wide", 2, "training had 3 columns");
 }
+
+#[test]
+fn a_column_that_is_absent_or_text_is_named() {
+    let folder = Folder::new();
+    folder.write("train.csv", "y,t,T\n1,0,5\n1,1,6\n-1,3,1\n-1,4,0\n");
+    folder.run("solve c_svm train.csv -o fitted");
+    folder.write("test.csv", "y,t\n1,0\n");
+    folder.fails("predict fitted test.csv", 2, "no column matches `T`");
+    folder.write("test.csv", "t,T\n0,$5\n1,$6\n");
+    folder.fails("predict fitted test.csv", 2, "line 2, column `T`: `$5` is not a number\n");
+}

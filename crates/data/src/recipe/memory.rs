@@ -22,9 +22,9 @@ impl Recipe {
     /// [`Self::locate`].
     pub fn source_with_levels(&self, columns: BTreeMap<String, Column>, one_hot: &OneHot) -> Result<Source> {
         let options = Options { missing: self.missing, ..Options::default() };
-        let mut source = Source::from_memory(columns, &options, |input| one_hot.contains_key(input))?;
+        let mut source = Source::from_memory(columns, &options, |input| self.table(input))?;
         for (input, cells) in one_hot {
-            let trained = self.table(input)?;
+            let trained = self.table(input).ok_or_else(|| no_table(input))?;
             let names = &trained.names[trained.names.len() - trained.one_hot..];
             if cells.len() != names.len() {
                 return Err(Cause::Width { input: input.clone(), expected: names.len(), found: cells.len() }.into());
@@ -46,7 +46,7 @@ impl Recipe {
     /// Where a table has the columns that an input had in training: the numbers, and then the one-hot columns. They
     /// are found by name if both tables have names. Otherwise it has all the columns of training, or only these.
     pub fn locate(&self, input: &str, names: Option<Vec<String>>, width: usize) -> Result<Vec<usize>> {
-        let trained = self.table(input)?;
+        let trained = self.table(input).ok_or_else(|| no_table(input))?;
         match names.filter(|_| trained.is_named) {
             Some(names) => rebind::by_name(&Header::named(names, width), trained),
             None if width == trained.table_width => Ok(trained.positions.clone()),
@@ -59,10 +59,11 @@ impl Recipe {
         self.transform(input).map_or(&[], |transform| &transform.levels)
     }
 
-    fn table(&self, input: &str) -> Result<&Columns> {
-        match self.entry(input).map(|entry| &entry.binding.layout) {
-            Some(Layout::Table(columns)) => Ok(columns),
-            _ => Err(Cause::Malformed { input: input.into(), fault: "was not trained on a table" }.into()),
-        }
+    pub(super) fn table(&self, input: &str) -> Option<&Columns> {
+        if let Layout::Table(columns) = &self.entry(input)?.binding.layout { Some(columns) } else { None }
     }
+}
+
+fn no_table(input: &str) -> Cause {
+    Cause::Malformed { input: input.into(), fault: "was not trained on a table" }
 }

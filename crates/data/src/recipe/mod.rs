@@ -13,7 +13,7 @@ use crate::dataset::gather;
 use crate::error::{abridged, count, printable};
 use crate::source::Field;
 use crate::transform::Transform;
-use crate::{Cause, Column, Dataset, Kind, Missing, Options, Points, Result, Scale, Source, load, statistics};
+use crate::{Cause, Column, Dataset, Error, Kind, Missing, Options, Points, Result, Scale, Source, load, statistics};
 
 pub use memory::OneHot;
 
@@ -73,7 +73,7 @@ impl Recipe {
             request.optional = !is_needed(entry) && request.selection.is_none() && request.file.is_none();
             request.trained = Some(&entry.binding);
         }
-        load::load(path, &requests, &options)?.set_aside_incomplete()
+        load::load(path, &requests, &options).map_err(Error::at_prediction)?.set_aside_incomplete()
     }
 
     /// Prepares the given rows, or all, without those that `--missing` leaves out. Labels follow the classes of
@@ -137,10 +137,7 @@ impl Recipe {
 
     /// The names of an input's columns in training, if they had any.
     pub fn column_names(&self, input: &str) -> Option<&[String]> {
-        match &self.entry(input)?.binding.layout {
-            Layout::Table(columns) if columns.is_named => Some(&columns.names),
-            _ => None,
-        }
+        self.table(input).filter(|columns| columns.is_named).map(|columns| &columns.names[..])
     }
 
     /// The index that the first feature has in a LIBSVM file: 0 if the training file used it, and else 1.

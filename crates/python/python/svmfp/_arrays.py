@@ -54,6 +54,8 @@ def _floats(name: str, data: Any, dimensions: int, widths: tuple[np.dtype[Any], 
     try:
         return array.astype(np.float64)
     except (TypeError, ValueError) as error:
+        for label in column_names(data) or ():
+            _floats(f"{name}[{label!r}]", data[label], 1, widths)
         raise Error(f"`{name}` must hold numbers: {error}") from error
 
 

@@ -31,13 +31,15 @@ struct Builder<'a> {
     cones: Vec<(SupportedConeT<f64>, Place, Vec<Row>)>,
 }
 
-/// `(weight, space, c)` of a term `weight · ‖Σ c[i] x[i]‖²` that goes into P with the kernel matrix itself.
-fn kernel_square(term: &Expr, instance: &Instance) -> Option<(Expr, Name, Expr)> {
+/// `(weight, space, c)` of a term `weight · ‖Σ c[i] x[i]‖²` that goes into P with the kernel matrix itself. An
+/// infinite weight, the dual's for a penalty that costs nothing, holds the vector at zero, and that takes coordinates.
+fn kernel_square(term: &Expr, instance: &Instance, parameters: &Values) -> Option<(Expr, Name, Expr)> {
     let (part, weight) = term.parts().pop_first()?;
     let vector = &part.as_call().filter(|call| *call.atom == atoms::SQUARE)?.args[0];
     let space = vector.shape().vector.clone().filter(|space| !instance.spaces[space].is_linear())?;
     let is_plain = vector.variables().iter().all(|own| own.shape.space().is_none());
-    Some((weight, space, vector.expansion().filter(|_| is_plain)?))
+    let is_finite = instance.with(parameters).number(&weight).is_finite();
+    Some((weight, space, vector.expansion().filter(|_| is_plain && is_finite)?))
 }
 
 /// The instance with a factor of the kernel matrix as the samples of each of `spaces`.
@@ -82,9 +84,10 @@ pub fn build(
     memory: usize,
 ) -> Result<StandardForm, Error> {
     check_memory(problem, instance, memory)?;
-    let kernels: Vec<_> = problem.objective.summands().filter_map(|term| kernel_square(&term, instance)).collect();
+    let kernels: Vec<_> =
+        problem.objective.summands().filter_map(|term| kernel_square(&term, instance, parameters)).collect();
     let rest = Problem {
-        objective: problem.objective.filter(|term| kernel_square(term, instance).is_none()),
+        objective: problem.objective.filter(|term| kernel_square(term, instance, parameters).is_none()),
         ..problem.clone()
     };
     let spelled = rest.map(|expr| expr.in_coordinates(&|_| true));

@@ -9,6 +9,7 @@
 mod affine;
 mod build;
 mod centring;
+mod clash;
 mod export;
 mod solve;
 

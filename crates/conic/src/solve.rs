@@ -23,6 +23,8 @@ pub struct Settings {
     pub size: f64,
     /// Whether few digits are wanted, so that the linear systems need little scaling and no refinement.
     pub is_rough: bool,
+    /// Whether steps keep further from the cones' edges, where an early point can get stuck.
+    pub is_cautious: bool,
     /// Called with the iteration and the relative gap; `false` stops the solve.
     pub monitor: Arc<dyn Fn(u64, f64) -> bool + Send + Sync>,
 }
@@ -32,6 +34,8 @@ pub struct Settings {
 pub enum Status {
     /// It ended at a point, which may or may not be optimal.
     Ended,
+    /// It ended at a point from which it could not go on.
+    Stuck,
     /// The multipliers prove that no point is feasible.
     Infeasible,
     /// The variables are a ray along which the objective falls without end.
@@ -78,7 +82,7 @@ impl StandardForm {
 
     /// Solves it.
     pub fn solve(&self, settings: &Settings) -> Outcome {
-        let Settings { tolerance, unit, size, is_rough, .. } = *settings;
+        let Settings { tolerance, unit, size, is_rough, is_cautious, .. } = *settings;
         let tight = 1e-3 * tolerance.min(1e-8);
         let options = DefaultSettings {
             verbose: false,
@@ -90,6 +94,7 @@ impl StandardForm {
             iterative_refinement_enable: !is_rough,
             equilibrate_max_iter: if is_rough { 3 } else { 10 },
             max_threads: if self.entries() < THREADED { 1 } else { 0 },
+            max_step_fraction: if is_cautious { 0.9 } else { 0.99 },
             ..DefaultSettings::default()
         };
         let (p, a) = (clarabel_matrix(&self.p, size * size / unit), clarabel_matrix(&self.a, 1.0));
@@ -120,6 +125,7 @@ impl StandardForm {
             SolverStatus::PrimalInfeasible | SolverStatus::AlmostPrimalInfeasible => Status::Infeasible,
             SolverStatus::DualInfeasible | SolverStatus::AlmostDualInfeasible => Status::Unbounded,
             SolverStatus::CallbackTerminated => Status::Stopped,
+            SolverStatus::InsufficientProgress | SolverStatus::NumericalError => Status::Stuck,
             _ => Status::Ended,
         };
         let solution =

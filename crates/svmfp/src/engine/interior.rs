@@ -13,12 +13,17 @@ const FUZZ: f64 = 1e-4;
 /// From this many entries on, a first solve over curved cones aims just past the tolerance.
 const LARGE: usize = 100_000;
 
+/// The solves of one form, each at another scale, after which Clarabel has done what it can.
+const ROUNDS: u32 = 3;
+
 struct State {
     form: StandardForm,
     parameters: Values,
     solution: Solution,
     /// The solves of this form so far.
     round: u32,
+    /// Whether one of them got stuck.
+    was_stuck: bool,
 }
 
 pub struct ConicEngine {
@@ -50,10 +55,12 @@ impl ConicEngine {
             unit: 1.0,
             size: 1.0,
             is_rough: false,
+            is_cautious: false,
             monitor: watch,
         };
         let (form, round) = match self.state.take().filter(|state| state.parameters.has_numbers_of(parameters)) {
-            Some(State { form, solution, round, .. }) => {
+            Some(State { form, solution, round, was_stuck, .. }) => {
+                settings.is_cautious = was_stuck;
                 let usable = |scale: f64| if scale.is_normal() { scale.clamp(1e-12, 1e12) } else { 1.0 };
                 settings.tolerance = (settings.tolerance / if form.entries() > LARGE { 1.0 } else { 100.0 }).max(1e-13);
                 settings.unit = usable(form.bound(&solution).0.abs());
@@ -85,9 +92,15 @@ impl ConicEngine {
             Status::Infeasible if verdict == Some(outcome.status) => Err(Failure::Infeasible(form.culprits(&outcome))),
             Status::Unbounded if verdict == Some(outcome.status) => Err(Failure::Unbounded(form.culprits(&outcome))),
             Status::Stopped => Err(Failure::Stopped),
+            _ if round == ROUNDS
+                && let Some(culprits) = form.clash(&settings) =>
+            {
+                Err(Failure::Infeasible(culprits))
+            }
             _ => {
-                self.state = Some(State { form, parameters: parameters.clone(), solution: outcome.solution, round });
-                Ok(if round < 3 { Rest::Converged } else { Rest::Stalled })
+                let (was_stuck, solution) = (settings.is_cautious || outcome.status == Status::Stuck, outcome.solution);
+                self.state = Some(State { form, parameters: parameters.clone(), solution, round, was_stuck });
+                Ok(if round < ROUNDS { Rest::Converged } else { Rest::Stalled })
             }
         }
     }

@@ -55,6 +55,21 @@ fn each_pair_of_spellings_has_one_optimum_on_every_route() {
 }
 
 #[test]
+fn a_penalty_without_weight_is_solved_in_the_dual_or_refused_with_the_reason() {
+    let body = "param lambda = 0 in [0, inf) ; minimize lambda * sqnorm(w) + sum(i, pos(1 - y[i] * f[i]))";
+    let (model, table) = (model("labels", body), Table::new(2, 60, 2));
+    for settings in ["x.kernel=linear", "x.kernel=poly x.degree=2"].map(tight) {
+        let fit = |form, solver| table.fit(&model, &using(&settings, form, solver)).map(|own| own.report().objective);
+        let wanted = fit(Form::Primal, Solver::Clarabel).unwrap();
+        for solver in [Solver::Auto, Solver::Clarabel] {
+            assert!(wanted > 1.0 && is_close(fit(Form::Dual, solver).unwrap(), wanted, 1e-5));
+        }
+        let error = fit(Form::Dual, Solver::Smo).unwrap_err();
+        assert!(error.exit_status() == 2 && error.to_string().contains("has no weight"), "{error}");
+    }
+}
+
+#[test]
 fn a_prediction_is_plain_arithmetic() {
     let table = Table::new(2, 24, 2);
     let decisions = |prediction: &str| {

@@ -3,12 +3,14 @@
 //! `SVMFP_SEEDS="0..10000 12345"` chooses other seeds.
 
 use crate::generator::generate;
-use crate::support::{Table, is_close, reprinted, tight, using};
+use crate::support::{Table, is_close, reprinted, seeds, tight, using};
 use rayon::prelude::*;
 use svmfp::{Form, Model, Settings, Solver};
 
 /// Models with a constraint whose two sides both vanish at the optimum, or with a quotient 0/0 there.
-const DEGENERATE: &str = "683 752 872 1299 1881 2239 3206 5218 355 4680 8743";
+const DEGENERATE: &str = "683 752 872 1299 1881 2239 3206 5218 355 4680 8743 433 436 1464 1656 1838 1932";
+/// A model on whose dual Clarabel's usual steps get stuck.
+const STUCK: &str = "529";
 
 fn check(seed: u64) -> Result<(), String> {
     let generated = generate(seed);
@@ -44,12 +46,7 @@ fn check(seed: u64) -> Result<(), String> {
 
 #[test]
 fn random_models_have_the_same_optimum_on_every_route() {
-    let seeds = std::env::var("SVMFP_SEEDS").unwrap_or(format!("0..300 {DEGENERATE}"));
-    let range = |text: &str| match text.split_once("..") {
-        Some((first, last)) => first.parse().unwrap()..=last.parse::<u64>().unwrap() - 1,
-        None => text.parse().unwrap()..=text.parse().unwrap(),
-    };
-    let seeds: Vec<u64> = seeds.split_whitespace().flat_map(range).collect();
+    let seeds = seeds(&format!("0..300 {DEGENERATE} {STUCK}"));
     let describe = |seed, message| {
         format!(
             "seed {seed}: {message}\n{}\n{}",

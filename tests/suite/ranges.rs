@@ -64,6 +64,36 @@ fn svm_plus_has_the_svms_lower_end_for_every_gamma() {
     }
 }
 
+/// Repeated rows leave the multipliers open, so that the first solution found need not show the end.
+#[test]
+fn a_ball_is_the_hard_one_up_to_the_lower_end_of_nu() {
+    let plain = Table::new(4, 40, 2);
+    let repeated = plain.select(&(0..100).map(|row| row % 40).collect::<Vec<_>>());
+    for (table, kernel) in [&plain, &repeated].into_iter().flat_map(|table| [(table, "rbf"), (table, "linear")]) {
+        let found = bounds("svdd", table, &tight(&format!("x.kernel={kernel}"))).parameters["nu"];
+        let at = |nu: f64| {
+            let settings = Settings { tolerance: 1e-10, ..tight(&format!("x.kernel={kernel} nu={nu}")) };
+            table.fit(&Model::load("svdd").unwrap(), &settings).unwrap().report().objective
+        };
+        let (low, hard) = (found.min.unwrap(), at(1e-6));
+        assert!(is_close(at(0.999 * low), hard, 1e-8) && at(1.02 * low) < hard * (1.0 - 1e-7), "{kernel}: {found:?}");
+        assert_eq!(found.max, Some(1.0));
+    }
+    assert_eq!(bounds("nu_svr", &plain, &tight("")).parameters["nu"].min, Some(0.0));
+}
+
+#[test]
+fn the_far_end_is_found_where_repeated_rows_leave_the_multipliers_open() {
+    let mut table = Table::new(1, 40, 2).select(&(0..100).map(|row| row % 40).collect::<Vec<_>>());
+    [3, 50, 97].into_iter().for_each(|row| table.positive[row] ^= true);
+    let high = bounds("c_svm", &table, &tight("x.gamma=3")).parameters["C"].max.unwrap();
+    let at = |c: f64| {
+        let settings = Settings { tolerance: 1e-9, ..tight(&format!("x.gamma=3 C={c}")) };
+        table.fit(&Model::load("c_svm").unwrap(), &settings).unwrap().report().parameters["Delta"]
+    };
+    assert!(is_close(at(1.001 * high), at(50.0 * high), 1e-5) && !is_close(at(0.97 * high), at(high), 1e-5), "{high}");
+}
+
 #[test]
 fn the_lassos_largest_useful_lambda_is_the_largest_correlation() {
     let table = Table::new(2, 400, 4);

@@ -9,6 +9,15 @@ pub fn path(relative: &str) -> PathBuf {
     PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("..").join(relative)
 }
 
+/// The seeds that `SVMFP_SEEDS` lists, as in `0..10000 12345`, or else the usual ones.
+pub fn seeds(usual: &str) -> Vec<u64> {
+    let range = |text: &str| match text.split_once("..") {
+        Some((first, last)) => first.parse().unwrap()..=last.parse::<u64>().unwrap() - 1,
+        None => text.parse().unwrap()..=text.parse().unwrap(),
+    };
+    std::env::var("SVMFP_SEEDS").unwrap_or(usual.into()).split_whitespace().flat_map(range).collect()
+}
+
 /// Rows with every input that the test models use.
 #[derive(Clone, Debug)]
 pub struct Table {

@@ -1,13 +1,16 @@
 //! Extreme parameters and degenerate data. Every case ends certified, or with a status that names the cause.
+//!
+//! `SVMFP_SEEDS="0..10"` chooses other data.
 
-use crate::support::{Table, is_close, tight};
+use crate::support::{Table, is_close, seeds, tight};
 use rayon::prelude::*;
 use svmfp::{Fitted, Kernel, Model, Settings};
 
-const BEYOND_F64: (&str, &str, &str) = ("one column scaled", "max_margin", "x.kernel=rbf C=10000000000");
+/// A case whose objective, on most data, moves by more than the tolerance with the last bit of one coefficient.
+const BEYOND_F64: (&str, &str, &str) = ("zero and huge weights", "c_svm_plus", "x.kernel=linear C=10000000000");
 
-fn tables() -> Vec<(&'static str, Table)> {
-    let base = Table::new(11, 60, 3);
+fn tables(seed: u64) -> Vec<(&'static str, Table)> {
+    let base = Table::new(seed, 60, 3);
     let changed = |change: &dyn Fn(&mut Table)| {
         let mut table = base.clone();
         change(&mut table);
@@ -96,9 +99,43 @@ fn recomputed(fitted: &Fitted, table: &Table) -> (f64, f64) {
     (primal, total - squared / 2.0)
 }
 
+fn names_rounding(error: &svmfp::Error) -> bool {
+    error.exit_status() == 4 && error.to_string().contains("rounding in f64")
+}
+
+fn fit_case(seed: u64, (kind, name, words): (&str, &str, &str)) -> svmfp::Result<Fitted> {
+    let table = tables(seed).into_iter().find(|own| own.0 == kind).unwrap().1;
+    table.fit(&Model::load(name).unwrap(), &Settings { tolerance: 1e-3, ..tight(words) })
+}
+
+/// The margins are 10⁻¹² of the terms that cancel in them. The optima come from an active-set method in 40 digits.
+#[test]
+fn a_solution_that_f64_can_hold_is_found_where_f64_sums_hide_it() {
+    for (seed, optimum) in [(11, 1_177_375.5), (2, 1_095_580.2), (6, 1_135_324.3)] {
+        let fitted = fit_case(seed, ("one column scaled", "max_margin", "x.kernel=rbf C=1e10")).unwrap();
+        let report = fitted.report();
+        assert!(
+            is_close(report.objective, optimum, 1e-3) && report.dual_objective <= optimum * (1.0 + 1e-5),
+            "{report:?}"
+        );
+    }
+    for (seed, name) in [(2, "c_svm"), (2, "nu_svm"), (9, "svm_plus")] {
+        assert!(fit_case(seed, ("constant column", name, "x.kernel=rbf nu=1e-6")).is_ok(), "{name}");
+    }
+}
+
+#[test]
+fn a_solution_that_f64_cannot_hold_is_refused_with_that_cause() {
+    assert!(fit_case(0, BEYOND_F64).is_err_and(|error| names_rounding(&error)));
+}
+
 #[test]
 fn no_case_gets_a_wrong_certificate_or_a_wrong_verdict() {
-    let (tables, cases) = (tables(), cases());
+    seeds("11").into_iter().for_each(sweep);
+}
+
+fn sweep(seed: u64) {
+    let (tables, cases) = (tables(seed), cases());
     let all: Vec<_> = tables.iter().flat_map(|table| cases.iter().map(move |case| (table, case))).collect();
     let run = |((kind, table), (name, words)): &(&(&str, Table), &(&str, String))| {
         let result = table.fit(&Model::load(name).unwrap(), &Settings { tolerance: 1e-3, ..tight(words) });
@@ -115,17 +152,16 @@ fn no_case_gets_a_wrong_certificate_or_a_wrong_verdict() {
             }
             Ok(_) => Ok(0),
             Err(error) if error.exit_status() == 3 && (words.contains("nu=") || *name == "hard_margin") => Ok(3),
-            // Its margin is 1e-12 of the terms that cancel in it, so f64 leaves the third digit open. That must be said.
-            Err(error) if error.exit_status() == 4 && (*kind, *name, &**words) == BEYOND_F64 => Ok(4),
+            Err(error) if names_rounding(&error) && (*kind, *name, &**words) == BEYOND_F64 => Ok(4),
             Err(error) => Err(format!("{kind}: {name} {words}: {error}")),
         }
     };
     let results: Vec<_> = all.par_iter().map(run).collect();
     let failures: Vec<_> = results.iter().filter_map(|result| result.clone().err()).collect();
     let count = |wanted| results.iter().filter(|result| **result == Ok(wanted)).count();
-    println!("{} optimal, {} without a solution, {} not converged", count(0), count(3), count(4));
+    println!("seed {seed}: {} optimal, {} without a solution, {} not converged", count(0), count(3), count(4));
 
-    assert!(failures.is_empty(), "{}", failures.join("\n"));
+    assert!(failures.is_empty(), "seed {seed}: {}", failures.join("\n"));
 }
 
 #[test]
@@ -176,6 +212,13 @@ fn a_model_solved_as_written_is_not_certified_short_of_its_optimum() {
         let objective = table.fit(&model, &settings(k, c)).unwrap().report().objective;
         assert!((objective / (2.0 * 80.0 * k * c) - 1.0).abs() <= 1e-3, "k = {k}, C = {c}: {objective}");
     }
-    let infeasible = source("s >= 0.01\ns <= t\nt <= 0\n");
-    assert!(table.fit(&infeasible, &settings(1e6, 1.0)).is_err());
+    for (k, limit) in [(1e3, 1e-6), (1e6, 1e-2), (1e9, 1e-2), (1e9, 1e-6)] {
+        for (clash, named) in [
+            (format!("s >= {limit}\ns <= t\nt <= 0\n"), "`t <= 0`"),
+            (format!("norm(w) <= {limit}\nsum(i, dot(w, x[i])) / n >= 9 * {limit}\n"), "`norm(w) <= "),
+        ] {
+            let error = table.fit(&source(&clash), &settings(k, 1.0)).map(drop).unwrap_err().to_string();
+            assert!(error.contains("infeasible") && error.contains(named) && !error.contains("xi"), "{clash}: {error}");
+        }
+    }
 }

@@ -44,7 +44,10 @@ impl Family {
         let ends = match (&limit, self.route.derived.trade.clone()) {
             (Some(limit), _) => self.ends_of_margin(limit, top)?,
             (None, Some((old, _))) => self.ends_of_charge(&old)?,
-            (None, None) => [0.0, top.unwrap_or(declared).min(declared)].map(|share| [(name.clone(), share)].into()),
+            (None, None) => {
+                let top = top.unwrap_or(declared).min(declared);
+                [self.first_capped(top)?.unwrap_or(0.0), top].map(|share| [(name.clone(), share)].into())
+            }
         };
         let (zero, complete) = limit.map_or((0.0, true), |limit| (limit.loss / self.unit(), limit.is_reached));
         let extent = |key: &String| {

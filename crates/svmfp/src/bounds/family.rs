@@ -16,6 +16,8 @@ pub(super) struct Stage {
     /// g².
     pub(super) squares: f64,
     pub(super) values: Values,
+    /// A box solver's own variables.
+    z: Vec<f64>,
 }
 
 impl Stage {
@@ -165,7 +167,27 @@ impl Family {
         let evaluator = self.context.instance.with(&values);
         let (total, squares) =
             (evaluator.number(&self.total().left), 2.0 * evaluator.number(&self.route.derived.problem.objective));
-        Ok((Stage { weight, total, squares, values }, rest))
+        let z = if let Engine::Boxed(engine) = &self.engines[0] { engine.z().to_vec() } else { Vec::new() };
+        Ok((Stage { weight, total, squares, values, z }, rest))
+    }
+
+    /// Starts the next stage at the multiple of one that is best for `weight`, short of the bounds. That is its
+    /// solution where the loss is zero.
+    pub(super) fn start_on_ray(&mut self, stage: &Stage, weight: f64) {
+        let factor = (stage.total / (weight * stage.squares)).min(1.0);
+        self.start_at(stage.z.iter().map(|z| factor * z));
+    }
+
+    /// Starts the next stage on the line x∞ + v/C through two. That is its solution if all three are past C_max.
+    pub(super) fn start_on_line(&mut self, [near, far]: [&Stage; 2], weight: f64) {
+        let ratio = (weight.recip() - far.weight.recip()) / (far.weight.recip() - near.weight.recip());
+        self.start_at(far.z.iter().zip(&near.z).map(|(far, near)| far + ratio * (far - near)));
+    }
+
+    fn start_at(&mut self, z: impl Iterator<Item = f64>) {
+        if let Some(Engine::Boxed(engine)) = self.engines.first_mut() {
+            engine.start = Some(z.collect());
+        }
     }
 
     /// The ν-form's solution at a share, as a stage: its weight is the inverse of the total's multiplier.
@@ -181,6 +203,6 @@ impl Family {
             evaluator.number(&(&self.total().multiplier()).into()),
             2.0 * evaluator.number(&self.route.derived.problem.objective),
         );
-        Ok(Stage { weight: multiplier.recip(), total: share * self.unit(), squares, values })
+        Ok(Stage { weight: multiplier.recip(), total: share * self.unit(), squares, values, z: Vec::new() })
     }
 }

@@ -1,6 +1,7 @@
 //! The search for the far end of the path, at large C.
 
 use super::family::{Family, Stage};
+use super::onset::Onset;
 use crate::Solver;
 use crate::engine::{Engine, Failure, Rest};
 use crate::plan::{Readings, Route};
@@ -72,27 +73,42 @@ impl Family {
         self.engines = bounded;
         let [near, far] = [stages[0].as_ref()?, stages[1].as_ref()?];
         let weight = Some(self.departure(near, far).0).filter(|weight| weight.is_normal())?;
-        Some(Limit { stage: self.first_flat(weight, far.length()).ok()?, loss: 0.0, is_reached: true })
+        let flat = self.stage(weight, self.tolerance).ok()?.0;
+        Some(Limit { stage: self.first_flat(flat, Some(weight), &[], far.length()).ok()?, loss: 0.0, is_reached: true })
     }
 
-    /// Raises the weight until ‖W‖ stops growing: roughly while it still grows fast, then exactly.
+    /// The stage after `near`, started on the line from the one before if ‖W‖ was `level` between them.
+    fn next(&mut self, level: Option<&Stage>, near: &Stage, tolerance: f64) -> Result<(Stage, Rest), Failure> {
+        let weight = near.weight * STRIDE;
+        match level {
+            Some(earlier) => self.start_on_line([earlier, near], weight),
+            None if near.loss() < near.total / 2.0 => self.start_on_ray(near, weight),
+            None => {}
+        }
+        self.stage(weight, tolerance)
+    }
+
+    /// Raises the weight until ‖W‖ stops growing: roughly while it still grows fast, then exactly. It never steps back,
+    /// since a solve at another weight costs far more than further digits at the same.
     fn climb(&mut self) -> Result<Limit, Failure> {
         let reach = self.context.instance.spaces.values().map(|space| space.reach()).fold(0.0, f64::max);
         let mut tolerance = 1e-2;
         let mut near = self.stage(if reach.is_normal() { reach.recip() } else { 1.0 }, tolerance)?.0;
-        let mut flat: Option<(Stage, u32)> = None;
+        let (mut flat, mut level, mut rising) = (None::<(Stage, u32)>, None, Vec::new());
         for _ in 0..60 {
-            let (far, rest) = self.stage(near.weight * STRIDE, tolerance)?;
+            let (far, rest) = self.next(level.as_ref(), &near, tolerance)?;
             let growth =
                 if far.loss() >= (1.0 - 1e-9) * far.total { 0.0 } else { (far.length() / near.length() - 1.0).abs() };
+            level = (growth <= tolerance.max(1e-3)).then(|| near.clone());
+            rising.extend((growth > 3.0 * tolerance).then(|| (near.weight, near.length())));
             if rest == Rest::Paused || rest == Rest::Stalled && flat.is_none() && growth > 1e-3 {
                 break;
-            } else if growth <= 30.0 * tolerance && tolerance > self.tolerance {
-                tolerance = (tolerance / 100.0).max(self.tolerance);
-                near = self.stage(near.weight, tolerance)?.0;
-                continue;
             } else if growth > 30.0 * tolerance {
                 (near, flat) = (far, None);
+                continue;
+            } else if tolerance > self.tolerance {
+                tolerance = if growth <= tolerance { self.tolerance } else { (tolerance / 100.0).max(self.tolerance) };
+                near = self.stage(far.weight, tolerance)?.0;
                 continue;
             }
             let (first, count) = flat.take().map_or((near.clone(), 1), |(first, count)| (first, count + 1));
@@ -100,30 +116,47 @@ impl Family {
             if stays || count >= 4 || rest == Rest::Stalled {
                 let loss = (far.weight * far.total - near.weight * near.total) / (far.weight - near.weight);
                 let loss = if loss <= 100.0 * tolerance * near.total { 0.0 } else { loss };
-                let guess = if stays && departure > 0.0 { departure.min(first.weight) } else { first.weight };
-                return Ok(Limit { stage: self.first_flat(guess, far.length())?, loss, is_reached: true });
+                let guess = Some(departure).filter(|guess| stays && 0.0 < *guess && *guess <= first.weight);
+                guess.inspect(|guess| self.start_on_line([&near, &far], *guess));
+                return Ok(Limit {
+                    stage: self.first_flat(first, guess, &rising, far.length())?,
+                    loss,
+                    is_reached: true,
+                });
             }
             (near, flat) = (far, Some((first, count)));
         }
         Ok(Limit { loss: near.loss(), stage: near, is_reached: false })
     }
 
-    /// The least weight at which ‖W‖ is at its limit. `guess` is that weight unless the multipliers are not unique.
-    fn first_flat(&mut self, guess: f64, length: f64) -> Result<Stage, Failure> {
-        let (mut high, mut low, mut trial) = (self.stage(guess, self.tolerance)?.0, 0.0, 0.98 * guess);
-        for round in 0..if length > 1e-9 * (high.weight * high.total).sqrt() { 24 } else { 0 } {
-            let (stage, rest) = self.stage(trial, self.tolerance)?;
-            let is_flat = stage.length() >= length * (1.0 - self.tolerance) && rest == Rest::Converged;
-            if is_flat {
-                high = stage
-            } else {
-                low = trial
-            }
-            if round == 0 && !is_flat || low > 0.9999 * high.weight || rest != Rest::Converged {
-                break;
-            }
-            trial = if low == 0.0 { high.weight / 2.0 } else { (low * high.weight).sqrt() };
+    /// The stage of least weight at which ‖W‖ has its limit, `length`, as it has in `flat`. `guess` is that weight unless
+    /// the multipliers are not unique, and `rising` holds ‖W‖ at some weights below it.
+    fn first_flat(
+        &mut self,
+        mut flat: Stage,
+        guess: Option<f64>,
+        rising: &[(f64, f64)],
+        length: f64,
+    ) -> Result<Stage, Failure> {
+        if let Some(guess) = guess.filter(|guess| *guess < flat.weight) {
+            flat = self.stage(guess, self.tolerance)?.0;
         }
-        Ok(high)
+        if length <= 1e-9 * (flat.weight * flat.total).sqrt() {
+            return Ok(flat);
+        }
+        // Between changes of the active set, ‖W‖² is linear in the squared weight.
+        let shortfall = |own: f64| 1.0 - (own / length).powi(2);
+        let short =
+            rising.iter().map(|&(weight, own)| (weight, shortfall(own))).filter(|own| own.0 < flat.weight).collect();
+        let onset = Onset { short, high: flat.weight, is_predicted: guess.is_some() };
+        onset.find(|weight| {
+            let (stage, rest) = self.stage(weight, self.tolerance)?;
+            let shortfall = Some(shortfall(stage.length())).filter(|own| *own > 2.0 * self.tolerance);
+            if shortfall.is_none() && rest == Rest::Converged {
+                flat = stage;
+            }
+            Ok((rest == Rest::Converged).then(|| shortfall.unwrap_or(0.0)))
+        })?;
+        Ok(flat)
     }
 }

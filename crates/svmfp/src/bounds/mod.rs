@@ -4,9 +4,11 @@
 //! as the bounds allow. Above C_max the vector C·x(C) expands to stays the same, and x(C) = x∞ + v/C runs in a straight
 //! line to a point with g = 0; C_max is where that line leaves the feasible set.
 
+mod caps;
 mod ends;
 mod family;
 mod limit;
+mod onset;
 
 pub use family::Family;
 

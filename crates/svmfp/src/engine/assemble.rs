@@ -7,7 +7,7 @@ use super::Failure;
 use super::curves::{Curve, Curves};
 use std::ops::Range;
 use std::sync::Arc;
-use svmfp_forms::{Affine, BoxForm, CurveTerm, Restriction};
+use svmfp_forms::{Affine, BoxForm, CurveTerm, KernelTerm, Restriction};
 use svmfp_instance::{Array, Evaluator, Instance, Values};
 use svmfp_kernel::lanes;
 use svmfp_lang::{Expr, atoms};
@@ -74,6 +74,7 @@ pub fn assemble(form: &BoxForm, instance: &Instance, parameters: &Values) -> Res
         let range = all.add_variables(length, f64::NEG_INFINITY, f64::INFINITY);
         all.blocks.push(Block { range, copies: copies.unwrap_or(1.0.into()), shift: 0.0.into() });
     }
+    all.check_weights()?;
     all.add_kernels();
     let linear = all.coefficients(&form.linear);
     all.problem.linear[..linear.len()].copy_from_slice(&linear);
@@ -105,6 +106,17 @@ impl Assembly<'_> {
             |(block, coefficient): (&Block, &Expr)| self.evaluator.numbers(coefficient).to_column(block.range.len());
         let parts = self.blocks.iter().zip(&affine.coefficients).map(each);
         parts.reduce(|all, part| [all, part].concat()).unwrap_or_default()
+    }
+
+    /// Refuses the dual of a penalty that costs nothing, which holds a whole vector at zero.
+    fn check_weights(&self) -> Result<(), Failure> {
+        match self.form.kernels.iter().find(|term| self.evaluator.number(&term.weight).is_infinite()) {
+            Some(KernelTerm { weight, space, .. }) => Err(Failure::Refused(format!(
+                "the penalty in the space of `{space}` has no weight, so its weight `{weight}` in the dual is infinite \
+                 and the dual is no box problem; give the penalty a positive weight, or use `--solver clarabel`"
+            ))),
+            None => Ok(()),
+        }
     }
 
     /// A constant part of an expansion goes into the shift of a block that no other term has, or else into fixed variables.

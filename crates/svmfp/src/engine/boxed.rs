@@ -2,7 +2,8 @@
 
 use super::assemble::assemble;
 use super::frame::{Frame, centre, linear_grams};
-use super::state::State;
+use super::refine::Refiner;
+use super::state::{Kind, State};
 use super::{Context, Failure, Point, Reading, Rest, Search};
 use crate::plan::Readings;
 use crate::{Progress, Solver};
@@ -19,16 +20,13 @@ pub struct BoxEngine {
     pub(super) state: Option<State>,
     /// The solution before the last one, with its parameters.
     earlier: Option<(Values, Vec<f64>)>,
+    /// Where the next solve starts, if not at the last solution.
+    pub start: Option<Vec<f64>>,
     pub(super) search: Option<Search>,
     /// The steps of solvers that have been replaced.
     earlier_steps: u64,
     /// See [`linear_grams`].
     linear: Option<Result<Vec<Arc<Gram>>, Failure>>,
-}
-
-fn same_shape(old: &BoxProblem, new: &BoxProblem) -> bool {
-    old.terms.iter().zip(&new.terms).all(|(old, new)| old.coefficients == new.coefficients)
-        && old.equalities.iter().zip(&new.equalities).all(|(old, new)| old.coefficients == new.coefficients)
 }
 
 impl BoxEngine {
@@ -39,6 +37,7 @@ impl BoxEngine {
             context,
             state: None,
             earlier: None,
+            start: None,
             search: None,
             earlier_steps: 0,
             linear: None,
@@ -51,6 +50,11 @@ impl BoxEngine {
 
     pub fn steps(&self) -> u64 {
         self.earlier_steps + self.state.as_ref().map_or(0, |state| state.core.steps())
+    }
+
+    /// The solver's own variables at the last solution.
+    pub fn z(&self) -> &[f64] {
+        self.state.as_ref().map_or(&[], State::z)
     }
 
     /// The small steps that one of its own is worth. One of the linear solver moves all variables.
@@ -81,21 +85,21 @@ impl BoxEngine {
         let (mut problem, layout) = assemble(self.form(), &self.context.instance, parameters)?;
         let frames = self.frames(&mut problem)?;
         let steps = self.steps();
-        let core = match self.state.take() {
-            Some(mut state) if same_shape(state.problem(), &problem) => {
-                let start = self.extrapolate(&state, parameters);
+        let (core, kind) = match self.state.take() {
+            Some(mut state) if state.can_take(&problem) => {
+                let start = self.start.take().or_else(|| self.extrapolate(&state, parameters));
                 state.core.replace(problem);
                 start.inspect(|start| state.core.move_to(start));
-                state.core
+                (state.core, state.kind)
             }
             _ => {
                 (self.earlier_steps, self.earlier) = (steps, None);
-                self.start(problem)?
+                (self.start(problem)?, if self.solver == Solver::Linear { Kind::Linear } else { Kind::Decomposition })
             }
         };
         Ok(self.state.insert(State {
             core,
-            is_linear: self.solver == Solver::Linear,
+            kind,
             layout,
             frames,
             parameters: parameters.clone(),
@@ -118,10 +122,23 @@ impl BoxEngine {
         Some(last.z().iter().zip(before).map(|(now, before)| now + ratio * (now - before)).collect())
     }
 
-    fn start(&self, problem: BoxProblem) -> Result<Box<dyn BoxSolver>, Failure> {
+    fn options(&self) -> Options {
         let monitor = self.context.monitor.clone();
         let watch = move |own: svmfp_smo::Progress| monitor(Progress { steps: own.steps, gap: own.violation });
-        let options = Options { memory: self.context.memory, monitor: Some(Arc::new(watch)) };
+        Options { memory: self.context.memory, monitor: Some(Arc::new(watch)) }
+    }
+
+    /// See [`super::Engine::refine`].
+    pub fn refine(&mut self) -> bool {
+        let options = self.options();
+        let Some(state) = self.state.as_mut().filter(|state| state.kind == Kind::Decomposition) else { return false };
+        Refiner::new(&*state.core, options)
+            .map(|own| (state.core, state.kind) = (Box::new(own), Kind::Refined))
+            .is_some()
+    }
+
+    fn start(&self, problem: BoxProblem) -> Result<Box<dyn BoxSolver>, Failure> {
+        let options = self.options();
         let core = match self.solver {
             Solver::Linear => LinearSolver::new(problem, options).map(|own| Box::new(own) as _),
             _ => svmfp_smo::Solver::new(problem, options).map(|own| Box::new(own) as _),

@@ -6,6 +6,8 @@ mod boxed;
 mod curves;
 mod frame;
 mod interior;
+mod precise;
+mod refine;
 mod root;
 mod search;
 mod state;
@@ -123,6 +125,11 @@ impl Engine {
             Engine::Boxed(engine) => engine.solve(parameters, tolerance, steps),
             Engine::Conic(engine) => engine.solve(parameters, tolerance),
         }
+    }
+
+    /// Goes on in twice the precision, if this engine can and does not yet.
+    pub fn refine(&mut self) -> bool {
+        if let Engine::Boxed(engine) = self { engine.refine() } else { false }
     }
 
     /// The last solution, or `None` if this engine has no such reading of it.

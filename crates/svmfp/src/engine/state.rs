@@ -16,10 +16,17 @@ const SAMPLED: usize = 64;
 /// Margins that take fewer operations than this are computed afresh in f64 for the certificate.
 const CHEAP: usize = 2_000_000;
 
+/// Which solver a state is of.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    Decomposition,
+    Linear,
+    Refined,
+}
+
 pub struct State {
     pub core: Box<dyn BoxSolver>,
-    /// Whether that is the linear solver.
-    pub is_linear: bool,
+    pub kind: Kind,
     pub layout: Layout,
     /// The space that the solver sees for each kernel term.
     pub frames: Vec<Frame>,
@@ -31,11 +38,24 @@ pub struct State {
 }
 
 impl State {
+    /// Whether its solver can go on with another problem.
+    pub fn can_take(&self, new: &BoxProblem) -> bool {
+        let (old, rows) = (self.problem(), || self.problem().equalities.iter().zip(&new.equalities));
+        let has_same_set =
+            || old.lower == new.lower && old.upper == new.upper && rows().all(|(old, new)| old.value == new.value);
+        old.terms.iter().zip(&new.terms).all(|(old, new)| old.coefficients == new.coefficients)
+            && rows().all(|(old, new)| old.coefficients == new.coefficients)
+            && (self.kind != Kind::Refined || has_same_set())
+    }
+
     /// The solver's state as named values.
     pub fn point(&self, readings: &Readings, instance: &Instance, reading: Reading) -> Option<Point> {
         let (form, exact) = (readings.boxed.as_ref().ok()?, self.recomputes(reading)?);
         let (violation, rounding) = (self.core.violation(), self.core.margin_error());
-        let room = if reading == Reading::Lifted { violation + 4.0 * rounding + 1e-14 * self.unit } else { 0.0 };
+        // Refined margins are exact, but the objective must also hold for a saved model, whose margins are summed in f64.
+        let noise = (self.kind == Kind::Refined).then(|| super::refine::noise(self.problem(), self.z()));
+        let doubt = noise.unwrap_or(4.0 * rounding);
+        let room = if reading == Reading::Lifted { violation + doubt + 1e-14 * self.unit } else { 0.0 };
         let (lift, multipliers) = self.lifted(room);
         let mut values = self.variables(form, lift, exact);
         let (slopes, drift) = self.reduced_gradient(&values, &multipliers, lift);
@@ -45,9 +65,11 @@ impl State {
             .zip(&self.problem().terms)
             .enumerate()
             .for_each(|(k, (frame, term))| frame.restore(k, term.weight, form, &mut values));
-        let rounding = if exact && !self.is_linear { 0.0 } else { rounding } + if exact { 2.0 * drift } else { 0.0 };
-        let near = rounding + if room > 0.0 { 0.0 } else { violation };
-        let allowance = self.allowance(&slopes, near, rounding, reading);
+        let rounding = if exact && self.kind == Kind::Decomposition { 0.0 } else { rounding }
+            + if exact { 2.0 * drift } else { 0.0 };
+        let error = noise.unwrap_or(rounding);
+        let near = error + if room > 0.0 { 0.0 } else { violation };
+        let allowance = self.allowance(&slopes, near, error, reading == Reading::Sampled || noise.is_some());
         let bound = instance.with(&values).number(&readings.cost) - self.shortfall(&slopes);
         if let Some(root) = &form.root {
             let agreed = instance.with(&values).number(&(&root.coefficient / Expr::from(&root.weight)));
@@ -59,8 +81,9 @@ impl State {
     /// Whether a reading computes the margins afresh from the exact kernels; `None` if it would repeat the plain one.
     fn recomputes(&self, reading: Reading) -> Option<bool> {
         let is_extra = matches!(reading, Reading::Sampled | Reading::Exact);
-        if self.is_linear {
-            return (!is_extra).then(|| self.frames.iter().any(|frame| !frame.space.is_linear()));
+        if self.kind != Kind::Decomposition {
+            let has_factor = self.kind == Kind::Linear && self.frames.iter().any(|frame| !frame.space.is_linear());
+            return (!is_extra).then_some(has_factor);
         }
         let column = self.problem().terms.iter().map(|term| term.gram.points().values().len() + 10 * term.gram.len());
         let is_cheap = column.sum::<usize>() * self.z().iter().filter(|z| **z != 0.0).count() <= CHEAP;
@@ -69,10 +92,9 @@ impl State {
 
     /// How much an error of `rounding` in the margins may move the gap. It does so only where the reduced gradient is
     /// `near` zero, and there by the variable's range.
-    fn allowance(&self, slopes: &[f64], near: f64, rounding: f64, reading: Reading) -> f64 {
+    fn allowance(&self, slopes: &[f64], near: f64, rounding: f64, is_sampled: bool) -> f64 {
         let exposed: Vec<_> = (0..slopes.len()).filter(|&v| slopes[v].abs() <= near).collect();
-        let typical =
-            if reading == Reading::Sampled { rounding.min(2.0 * self.mean_error(&exposed)) } else { rounding };
+        let typical = if is_sampled { rounding.min(2.0 * self.mean_error(&exposed)) } else { rounding };
         typical * exposed.iter().map(|&v| self.span(v)).sum::<f64>()
     }
 

@@ -170,9 +170,15 @@ impl Candidate {
         Candidate { equivalents: other.equivalents.clone(), allowance: 0.0, ..measured }
     }
 
-    /// The same point with each variable that is next to nothing put at zero. Its rounding may be all that a huge cost
-    /// multiplies.
-    pub fn tidied(&self, plan: &Plan, instance: &Instance, point: &Point) -> Option<Candidate> {
+    /// The same point with each variable that is next to nothing put at zero: beside the largest, and then, if the gap
+    /// is closed, all of them. Their rounding may be all that a huge cost multiplies, or all that a constraint compares.
+    pub fn tidied(
+        &self,
+        plan: &Plan,
+        instance: &Instance,
+        point: &Point,
+        tolerance: f64,
+    ) -> impl Iterator<Item = Candidate> {
         let size = |own: &Symbol| match (self.values.get(&own.name)?, own.shape.space()) {
             (Value::Vector(vector), Some(space)) => Some(vector.margins(&instance.spaces[space]).largest()),
             (Value::Numbers(numbers), _) => Some(numbers.largest()),
@@ -180,12 +186,15 @@ impl Candidate {
         };
         let sizes: Vec<_> = plan.compiler.model().variables.iter().filter_map(|own| Some((own, size(own)?))).collect();
         let largest = sizes.iter().fold(0.0, |most, own| own.1.max(most));
-        let mut slight = sizes.iter().filter(|own| own.1 > 0.0 && own.1 <= SLIGHT * largest).peekable();
-        slight.peek()?;
-        let mut values = self.values.clone();
-        slight.for_each(|(own, _)| values.assign(instance, own, &Expr::zero()));
-        let measured = Candidate::new(plan, instance, values, point, self.bound);
-        Some(Candidate { equivalents: self.equivalents.clone(), allowance: self.allowance, ..measured })
+        let limits = [SLIGHT * largest].into_iter().chain((self.gap() <= tolerance).then_some(largest));
+        limits.filter_map(move |limit| {
+            let mut slight = sizes.iter().filter(|own| own.1 > 0.0 && own.1 <= limit).peekable();
+            slight.peek()?;
+            let mut values = self.values.clone();
+            slight.for_each(|(own, _)| values.assign(instance, own, &Expr::zero()));
+            let measured = Candidate::new(plan, instance, values, point, self.bound);
+            Some(Candidate { equivalents: self.equivalents.clone(), allowance: self.allowance, ..measured })
+        })
     }
 
     /// The same point with the bound of the dual's origin, if the gap is wide and that certifies it better. It is the
@@ -193,7 +202,10 @@ impl Candidate {
     pub fn or_zero_loss(self, plan: &Plan, instance: &Instance, tolerance: f64) -> Candidate {
         let Some(dual) = plan.dual_gauge.as_ref().filter(|_| self.gap() > tolerance.max(0.1)) else { return self };
         let parameters = self.values.only(plan.compiler.model().parameters.iter().map(|own| &own.name));
-        let mut best = self.or_with(Bound::of(dual, instance, &parameters));
+        let Some(bound) = Some(Bound::of(dual, instance, &parameters)).filter(|own| own.violation <= tolerance) else {
+            return self;
+        };
+        let mut best = self.or_with(bound);
         best.equivalents.iter_mut().filter(|own| own.0 == "theta").for_each(|own| own.1 = own.1.max(0.0));
         best
     }

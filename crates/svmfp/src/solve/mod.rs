@@ -20,6 +20,9 @@ use std::sync::Arc;
 use svmfp_forms::Form;
 use svmfp_instance::Values;
 
+/// Twice the precision gains at most this factor, since the solution itself stays in f64.
+const REFINABLE: f64 = 100.0;
+
 /// Why an attempt ends without a certified answer.
 pub enum Stop {
     /// There is a verdict.
@@ -57,6 +60,8 @@ pub struct Session {
     engines: Vec<Engine>,
     /// Whether w was next to zero in the last solve.
     has_vanished: bool,
+    /// Whether rounding stopped a box solver in it.
+    has_stalled: bool,
     /// The usable range of ν, with the other parameters that it was computed for.
     usable: Option<(Values, diagnose::Usable)>,
     /// The solver that ran last, and the steps of the last solve.
@@ -73,11 +78,20 @@ impl Session {
             Some(_) => Vec::new(),
             None => Engine::all(&plan.solved().readings, plan.request.solver, &context),
         };
-        Session { plan, context, tolerance, engines, has_vanished: false, usable: None, ran: (Solver::Clarabel, 0) }
+        Session {
+            plan,
+            context,
+            tolerance,
+            engines,
+            has_vanished: false,
+            has_stalled: false,
+            usable: None,
+            ran: (Solver::Clarabel, 0),
+        }
     }
 
     pub fn solve(&mut self, parameters: &Values) -> Result<Answer, Stop> {
-        (self.ran.1, self.has_vanished) = (0, false);
+        (self.ran.1, self.has_vanished, self.has_stalled) = (0, false, false);
         if let Some(ratio) = self.plan.ratio.clone() {
             return self.solve_ratio(ratio, parameters);
         }
@@ -148,18 +162,22 @@ impl Session {
             if route.can_vanish {
                 self.check_margin(route, &point, (rest, engine.work() - start), parameters)?;
             }
-            let candidate = self.certify(route, engine, &point);
+            let candidate = self.certify(route, engine, &point, rest);
             let candidate = if rest == Rest::Stalled { candidate.at_rounding_floor() } else { candidate };
             let error = candidate.error();
             if error <= self.tolerance {
                 return Ok(Answer { candidate, own: point.values });
             }
             best = better(best, Some(Box::new(candidate)));
+            self.has_stalled |= rest == Rest::Stalled && engine.solver() != Solver::Clarabel;
             match rest {
                 Rest::Paused if engine.work() - start < limit => steps *= 2,
                 Rest::Converged if tolerance > 1e-14 => {
                     tolerance = tolerance.min(point.optimality.max(tolerance / 10.0))
                         * (0.7 * self.tolerance / error).clamp(0.01, 0.7)
+                }
+                Rest::Stalled if point.optimality <= REFINABLE * self.tolerance && engine.refine() => {
+                    tolerance = self.tolerance
                 }
                 _ => return Err(Stop::Short(best)),
             }
@@ -167,13 +185,14 @@ impl Session {
     }
 
     /// The best candidate that the engine's state gives.
-    fn certify(&self, route: &Route, engine: &Engine, point: &Point) -> Candidate {
+    fn certify(&self, route: &Route, engine: &Engine, point: &Point, rest: Rest) -> Candidate {
         let (plan, instance) = (&*self.plan, &*self.context.instance);
         let mut best = Candidate::recover(plan, route, instance, point).or_zero_loss(plan, instance, self.tolerance);
-        let first = best.clone();
+        // A gap that is nearly closed is closed more cheaply by solving on, if the solver can.
+        let (first, wide) = (best.clone(), self.tolerance * if rest == Rest::Stalled { 1.0 } else { 2.0 });
         for reading in [Reading::Sampled, Reading::Lifted, Reading::Exact] {
             let is_useful = match reading {
-                Reading::Lifted => best.gap() > 2.0 * self.tolerance && route.derived.to_dual.is_some(),
+                Reading::Lifted => best.gap() > wide && route.derived.to_dual.is_some(),
                 _ => best.is_held_back_by_rounding(self.tolerance) || engine.solver() == Solver::Clarabel,
             };
             let Some(other) = (best.error() > self.tolerance && is_useful).then(|| engine.point(reading)).flatten()
@@ -187,11 +206,18 @@ impl Session {
             let other = other.or_with(first.bound).or_zero_loss(plan, instance, self.tolerance);
             best = std::cmp::min_by(best, other, |a, b| a.error().total_cmp(&b.error()));
         }
-        let tidied = (best.gap() > 2.0 * self.tolerance).then(|| best.tidied(plan, instance, point)).flatten();
-        tidied
-            .map(|tidied| tidied.or_zero_loss(plan, instance, self.tolerance))
-            .filter(|tidied| tidied.error() <= self.tolerance)
-            .unwrap_or(best)
+        // Tidying is for what solving on will not mend: an interior point's fuzz, rounding, or a gap that stays wide.
+        let is_final = engine.solver() == Solver::Clarabel || rest == Rest::Stalled;
+        if best.error() <= self.tolerance || !is_final && best.gap() <= wide {
+            return best;
+        }
+        let others = Some(&first).filter(|_| is_final && first.cost != best.cost);
+        let tidied =
+            [&best].into_iter().chain(others).flat_map(|own| own.tidied(plan, instance, point, self.tolerance));
+        let certified = tidied
+            .map(|own| own.or_zero_loss(plan, instance, self.tolerance))
+            .find(|own| own.error() <= self.tolerance);
+        certified.unwrap_or(best)
     }
 
     /// Runs Clarabel on the model itself, unless that has been done or `values` lack one of its parameters.

@@ -8,6 +8,9 @@ use svmfp_forms::Form;
 use svmfp_instance::Values;
 use svmfp_lang::{Name, names};
 
+const ROUNDING: &str = "; rounding in f64 allows no better, since terms far larger than the result cancel in it: lower the \
+                        costs or the row weights, or raise `--tol`";
+
 fn numbers<'a>(values: &Values, names: impl Iterator<Item = &'a Name>) -> BTreeMap<String, f64> {
     names.filter_map(|name| Some((name.to_string(), values.number(name)? + 0.0))).collect()
 }
@@ -78,9 +81,10 @@ impl Session {
                     )
                 });
                 let message = format!(
-                    "the solve did not reach the tolerance {}{}",
+                    "the solve did not reach the tolerance {}{}{}",
                     significant(self.tolerance, 2),
-                    reached.unwrap_or_default()
+                    reached.unwrap_or_default(),
+                    if self.has_stalled { ROUNDING } else { "" }
                 );
                 (Status::NotConverged, message, best)
             }

@@ -14,7 +14,7 @@ const ROUNDS: usize = 8;
 /// Rounding each coefficient of an expansion moves the gradient by less than this share of the [`noise`].
 const GRAIN: f64 = 1.0 / 8.0;
 
-/// The largest error of a gradient entry whose margins are summed in f64.
+/// The error of a gradient entry whose margins are summed in f64, at about two standard deviations.
 pub fn noise(problem: &BoxProblem, z: &[f64]) -> f64 {
     let of_term = |(k, term): (usize, &Term)| {
         let (expansion, diagonal) = (problem.expansion(k, z), term.gram.diagonal());

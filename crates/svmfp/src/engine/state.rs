@@ -54,7 +54,7 @@ impl State {
         let (violation, rounding) = (self.core.violation(), self.core.margin_error());
         // Refined margins are exact, but the objective must also hold for a saved model, whose margins are summed in f64.
         let noise = (self.kind == Kind::Refined).then(|| super::refine::noise(self.problem(), self.z()));
-        let doubt = noise.unwrap_or(4.0 * rounding);
+        let doubt = noise.map_or(4.0 * rounding, |noise| 2.0 * noise);
         let room = if reading == Reading::Lifted { violation + doubt + 1e-14 * self.unit } else { 0.0 };
         let (lift, multipliers) = self.lifted(room);
         let mut values = self.variables(form, lift, exact);
@@ -69,7 +69,7 @@ impl State {
             + if exact { 2.0 * drift } else { 0.0 };
         let error = noise.unwrap_or(rounding);
         let near = error + if room > 0.0 { 0.0 } else { violation };
-        let allowance = self.allowance(&slopes, near, error, reading == Reading::Sampled || noise.is_some());
+        let allowance = self.allowance(&slopes, near, error, reading);
         let bound = instance.with(&values).number(&readings.cost) - self.shortfall(&slopes);
         if let Some(root) = &form.root {
             let agreed = instance.with(&values).number(&(&root.coefficient / Expr::from(&root.weight)));
@@ -92,9 +92,14 @@ impl State {
 
     /// How much an error of `rounding` in the margins may move the gap. It does so only where the reduced gradient is
     /// `near` zero, and there by the variable's range.
-    fn allowance(&self, slopes: &[f64], near: f64, rounding: f64, is_sampled: bool) -> f64 {
+    fn allowance(&self, slopes: &[f64], near: f64, rounding: f64, reading: Reading) -> f64 {
         let exposed: Vec<_> = (0..slopes.len()).filter(|&v| slopes[v].abs() <= near).collect();
-        let typical = if is_sampled { rounding.min(2.0 * self.mean_error(&exposed)) } else { rounding };
+        let typical = match (self.kind, reading) {
+            // The exact gap is known, and only the errors of one sign add to it.
+            (Kind::Refined, _) => rounding.min(self.mean_error(&exposed)),
+            (_, Reading::Sampled) => rounding.min(2.0 * self.mean_error(&exposed)),
+            _ => rounding,
+        };
         typical * exposed.iter().map(|&v| self.span(v)).sum::<f64>()
     }
 

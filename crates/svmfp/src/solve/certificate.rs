@@ -8,6 +8,8 @@ use svmfp_lang::{Expr, Symbol};
 
 /// A variable of this share of the largest may be only a solver's inaccuracy.
 const SLIGHT: f64 = 1e-5;
+/// A violation that rounding alone may cause.
+const UNSEEN: f64 = 1e-9;
 
 /// A bound on the model's least cost.
 #[derive(Clone, Copy, Debug)]
@@ -172,6 +174,7 @@ impl Candidate {
 
     /// The same point with each variable that is next to nothing put at zero: beside the largest, and then, if the gap
     /// is closed, all of them. Their rounding may be all that a huge cost multiplies, or all that a constraint compares.
+    /// No constraint may come off worse, or a slack at a huge cost would be traded for a violation within the tolerance.
     pub fn tidied(
         &self,
         plan: &Plan,
@@ -192,6 +195,8 @@ impl Candidate {
             slight.peek()?;
             let mut values = self.values.clone();
             slight.for_each(|(own, _)| values.assign(instance, own, &Expr::zero()));
+            let violation = |values| instance.with(values).violation(&plan.gauge);
+            (violation(&values) <= violation(&self.values).max(UNSEEN)).then_some(())?;
             let measured = Candidate::new(plan, instance, values, point, self.bound);
             Some(Candidate { equivalents: self.equivalents.clone(), allowance: self.allowance, ..measured })
         })

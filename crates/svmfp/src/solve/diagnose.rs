@@ -20,6 +20,7 @@ const VANISHED: f64 = 1e-14;
 /// Below this one, it stands for a C so large that a solve may not end.
 const FAINT: f64 = 1e-10;
 
+const BLURRED: &str = "gives w = 0 to within rounding, and so no classifier";
 const OVERLAP: &str = "the classes overlap in this kernel's feature space, or come closer than rounding can tell, so no \
                        hyperplane separates them; allow slack, as `max_margin` and `c_svm` do";
 
@@ -125,7 +126,8 @@ impl Session {
         if length.is_finite() && length > suspect {
             return Ok(());
         }
-        self.has_vanished |= length <= 1e3 * VANISHED || rest == Rest::Stalled;
+        self.is_blurred |= length <= 1e3 * VANISHED;
+        self.has_vanished |= self.is_blurred || rest == Rest::Stalled;
         if self.plan.is_cone() {
             let touches = length <= VANISHED || length.is_nan() || rest == Rest::Stalled && point.optimality > 1.0;
             return if touches { Err(Stop::verdict(Status::Infeasible, OVERLAP)) } else { Ok(()) };
@@ -151,9 +153,7 @@ impl Session {
             (Ok(zero), _) if is_below(&zero) => {
                 Err(self.outside(share, "gives w = 0, and so no classifier", Some(zero), max))
             }
-            (Err(least), _) if has_vanished && is_below(&least) => {
-                Err(self.outside(share, "gives w = 0 to within rounding, and so no classifier", Some(least), max))
-            }
+            (Err(least), _) if has_vanished && is_below(&least) => Err(self.outside(share, BLURRED, Some(least), max)),
             _ => Ok(()),
         }
     }
@@ -194,7 +194,11 @@ impl Session {
             .and_then(|(_, theta)| parameters.number(theta))
             .and_then(|theta| Some((theta, self.family(parameters)?)))
         else {
-            return self.check_share(parameters, self.has_vanished);
+            self.check_share(parameters, self.has_vanished)?;
+            let share = self.share(parameters).filter(|_| self.is_blurred && self.has_stalled);
+            return share.map_or(Ok(()), |share| {
+                Err(Stop::verdict(Status::Infeasible, format!("ν = {} {BLURRED}; raise it", significant(share, 8))))
+            });
         };
         match family.theta_range() {
             Some((low, high)) if theta <= low + 1e-6 * low.abs() || theta >= high - 1e-6 * high.abs() => {

@@ -60,6 +60,8 @@ pub struct Session {
     engines: Vec<Engine>,
     /// Whether w was next to zero in the last solve.
     has_vanished: bool,
+    /// Whether it was so near that rounding moves the margins in their third or fourth digit.
+    is_blurred: bool,
     /// Whether rounding stopped a box solver in it.
     has_stalled: bool,
     /// The usable range of ν, with the other parameters that it was computed for.
@@ -84,6 +86,7 @@ impl Session {
             tolerance,
             engines,
             has_vanished: false,
+            is_blurred: false,
             has_stalled: false,
             usable: None,
             ran: (Solver::Clarabel, 0),
@@ -91,7 +94,7 @@ impl Session {
     }
 
     pub fn solve(&mut self, parameters: &Values) -> Result<Answer, Stop> {
-        (self.ran.1, self.has_vanished, self.has_stalled) = (0, false, false);
+        (self.ran.1, self.has_vanished, self.is_blurred, self.has_stalled) = (0, false, false, false);
         if let Some(ratio) = self.plan.ratio.clone() {
             return self.solve_ratio(ratio, parameters);
         }

@@ -125,7 +125,7 @@ impl Encoding {
         (moderate || single.layout == Layout::Plain).then_some(single)
     }
 
-    /// An encoding for `f32` that packs features into bits or bytes, if they allow it and that is faster.
+    /// An encoding for `f32` that packs features into bits or small integers, if they allow it and that is faster.
     pub fn packed(&self) -> Option<Self> {
         let gamma = self.decays().then_some(self.formula.gamma)?;
         let pack = |metric: Metric, steps, slack| {
@@ -137,8 +137,8 @@ impl Encoding {
                 && (metric == Metric::Bits || packed.reach <= SAFE_REACH[0]);
             moderate.then_some(packed)
         };
-        let bytes = self.formula.metric == Metric::Square && tile::multiplies_bytes(level());
-        pack(Metric::Bits, 1, 0.0).or_else(|| bytes.then(|| pack(Metric::Bytes, 255, SNAP / gamma.sqrt())).flatten())
+        let product = tile::integer_product(level()).filter(|_| self.formula.metric == Metric::Square);
+        pack(Metric::Bits, 1, 0.0).or_else(|| pack(product?, 255, SNAP / gamma.sqrt()))
     }
 
     /// Whether a row from other samples can be encoded.
@@ -151,6 +151,7 @@ impl Encoding {
         match self.metric {
             Metric::Bits => self.numbering.len().div_ceil(32),
             Metric::Bytes => self.numbering.len().div_ceil(4),
+            Metric::Halves => self.numbering.len().div_ceil(2),
             _ => self.numbering.len(),
         }
     }
@@ -200,7 +201,7 @@ impl Encoding {
     pub fn factor(&self) -> f64 {
         let step = self.grid.map_or(1.0, |grid| grid.step);
         match (self.formula.metric, self.metric) {
-            (Metric::Square, Metric::Product | Metric::Bytes) => -2.0 * self.rate() * step * step,
+            (Metric::Square, Metric::Product | Metric::Bytes | Metric::Halves) => -2.0 * self.rate() * step * step,
             (Metric::Square, _) => self.rate() * step * step,
             _ => self.rate() * step,
         }
@@ -236,7 +237,7 @@ impl Encoding {
             (Link::Power(degree), _) => 2.0 * f64::from(degree),
             (_, Layout::Plain) => 0.0,
             _ if self.metric == Metric::Bits => 0.0,
-            _ if self.metric == Metric::Bytes => self.reach + 2.0 * SNAP / T::EPSILON,
+            _ if self.grid.is_some() => self.reach + 2.0 * SNAP / T::EPSILON,
             (_, Layout::Dense) if size_of::<T>() == 8 => 0.0,
             _ if self.metric == Metric::Square => self.reach.sqrt(),
             _ => self.reach,
@@ -299,20 +300,25 @@ impl Encoding {
         (own, own)
     }
 
-    /// Writes a row's levels as bits or bytes, and returns what they add to the sum as a row and as a column.
+    /// Writes a row's levels into words, and returns what they add to the sum as a row and as a column.
     fn pack(&self, levels: &[u8], out: &mut [u8]) -> (f64, f64) {
         if self.metric == Metric::Bits {
             let byte = |bits: &[u8]| bits.iter().fold(0, |byte, bit| byte << 1 | bit);
             out.iter_mut().zip(levels.chunks(8)).for_each(|(out, bits)| *out = byte(bits));
             return (0.0, 0.0);
         }
-        out[..levels.len()].copy_from_slice(levels);
         let sums = |part: &[u8]| {
             part.iter().map(|&k| u32::from(k)).fold([0, 0], |[sum, squares], k| [sum + k, squares + k * k])
         };
         let parts = levels.chunks(1 << 14).map(|part| sums(part).map(f64::from));
         let [sum, squares] = parts.fold([0.0; 2], |all, part| [all[0] + part[0], all[1] + part[1]]);
-        (-0.5 * squares, 128.0 * sum - 0.5 * squares)
+        if self.metric == Metric::Bytes {
+            out[..levels.len()].copy_from_slice(levels);
+            return (-0.5 * squares, 128.0 * sum - 0.5 * squares);
+        }
+        bytemuck::cast_slice_mut(out).iter_mut().zip(levels).for_each(|(out, &k)| *out = i16::from(k) - 128);
+        let own = 128.0 * sum - 0.5 * squares - 8192.0 * levels.len() as f64;
+        (own, own)
     }
 
     /// What features add to the sum when the other sample lacks them.

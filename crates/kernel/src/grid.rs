@@ -1,4 +1,4 @@
-//! Features that take few, evenly spaced values, such as indicators and pixels, and so pack into bits or bytes.
+//! Features that take few, evenly spaced values, such as indicators and pixels, and so pack into bits or small integers.
 
 use crate::points::Numbering;
 use crate::{Points, Row};

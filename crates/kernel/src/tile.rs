@@ -29,16 +29,21 @@ pub enum Metric {
     Bits,
     /// The products of the four bytes in `f32` words, with 128 taken from the row's.
     Bytes,
+    /// The products of the two signed halves of `f32` words.
+    Halves,
 }
 
-/// Whether [`Metric::Bytes`] has an instruction of its own.
-pub fn multiplies_bytes(level: Level) -> bool {
-    dispatch!(level, simd => is_avx512(simd))
+/// The metric that multiplies small integers in fewer instructions than floats take, if one does.
+pub fn integer_product(level: Level) -> Option<Metric> {
+    match dispatch!(level, simd => is_avx512(simd)) {
+        true => Some(Metric::Bytes),
+        false => cfg!(target_arch = "x86_64").then_some(Metric::Halves),
+    }
 }
 
 /// What a word of [`Metric::Bits`] costs, in multiplications.
 pub fn bit_count_cost(level: Level) -> f64 {
-    if multiplies_bytes(level) { 2.0 } else { 5.0 }
+    if dispatch!(level, simd => is_avx512(simd)) { 2.0 } else { 5.0 }
 }
 
 #[inline(always)]
@@ -48,7 +53,7 @@ fn is_avx512<S: Simd>(_: S) -> bool {
 
 /// Sums the metric over dense features, starting from each row's `offsets`. `panel` has a strip for each feature.
 pub fn dense<T: Real>(metric: Metric, panel: &[Strip<T>], offsets: &Strip<T>, columns: &[&[T]], tile: &mut [Strip<T>]) {
-    if matches!(metric, Metric::Bits | Metric::Bytes) {
+    if matches!(metric, Metric::Bits | Metric::Bytes | Metric::Halves) {
         let mut words: [&[f32]; COLUMNS] = [&[]; COLUMNS];
         words.iter_mut().zip(columns).for_each(|(words, column)| *words = cast_slice(column));
         let operands = (cast_slice(panel), bytemuck::cast_ref(offsets), &words[..columns.len()]);
@@ -95,8 +100,15 @@ fn packed(metric: Metric, operands: Operands<f32>, tile: &mut [Strip<f32>]) {
             },
         );
     }
-    debug_assert_eq!(metric, Metric::Bits);
-    dispatch!(level(), simd => integer_sums(simd, operands, tile, #[inline(always)] |sum, a, b| sum + (a ^ b).count_ones()))
+    dispatch!(level(), simd => match metric {
+        Metric::Bits => integer_sums(simd, operands, tile, #[inline(always)] |sum, a, b| sum + (a ^ b).count_ones()),
+        _ => integer_sums(simd, operands, tile, #[inline(always)] |sum, a, b| add_halves(simd, sum, a, b)),
+    })
+}
+
+#[inline(always)]
+fn add_halves<S: Simd>(_: S, sum: S::i32s, a: S::i32s, b: S::i32s) -> S::i32s {
+    sum + a.bitcast::<S::i16s>().pairwise_dot_product(b.bitcast::<S::i16s>())
 }
 
 #[inline(always)]

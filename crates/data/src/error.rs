@@ -29,7 +29,7 @@ pub struct Place {
 #[non_exhaustive]
 #[allow(missing_docs)]
 pub enum Cause {
-    #[error("cannot be read: {0}")]
+    #[error("cannot be read: {}", io_fault(.0))]
     Io(#[from] std::io::Error),
     #[error("the data does not fit in memory; use fewer rows or columns")]
     Memory(#[from] std::collections::TryReserveError),
@@ -75,6 +75,8 @@ pub enum Cause {
     MissingCell(String),
     #[error("{} is not of the form index:value", quoted(.0))]
     Pair(String),
+    #[error("{} is not one label: a line has a single label, written with a decimal point if it needs one", quoted(.0))]
+    SeveralLabels(String),
     #[error("the index of {} is above the limit of {}", quoted(.0), limits::FEATURE_INDEX)]
     FeatureIndex(String),
     #[error("index {0} occurs twice")]
@@ -87,12 +89,25 @@ pub enum Cause {
     FirstIndex { has_zero: bool, last: u32, trained: String },
     #[error("the array has {0}; save numbers in one or two dimensions, or text labels in one")]
     Array(String),
+    #[error(
+        "the array has the type {0}; save numbers with `astype(float)`, or one column of labels with `astype(str)`"
+    )]
+    ArrayType(String),
+    #[error("the file holds several arrays; join them with `numpy.concatenate`, or save each in a file of its own")]
+    SeveralArrays,
     #[error("no column matches {}{}; the columns are {}", quoted(wanted), suggest(nearest), list(columns))]
     NoColumn { wanted: String, nearest: Option<String>, columns: Vec<String> },
     #[error("more than one column is named {}; rename or drop one", quoted(.0))]
     RepeatedColumn(String),
     #[error("`{input}` has no column: choose with --bind {input}=COLUMNS among {}", list(columns))]
     Unbound { input: String, columns: Vec<String> },
+    #[error(
+        "`{input}` goes by position, since this table or that of training has no header, but this has {} and that had \
+         {trained}; choose {} with --bind {input}=COLUMNS",
+        count(*found, "column"),
+        count(*needed, "column")
+    )]
+    Positions { input: String, found: usize, trained: usize, needed: usize },
     #[error(
         "the rows are empty after column {filled}, which may be missing cells or a delimiter at the end of each line; \
          add a header, or choose with --bind {input}=COLUMNS"
@@ -203,15 +218,20 @@ impl fmt::Display for Error {
 
 impl std::error::Error for Error {}
 
-/// A user's text, cut short and with its control characters escaped.
+/// A user's text, cut short and with its control characters and unseen spaces escaped.
 pub(crate) fn printable(text: &str) -> String {
     const LONGEST: usize = 48;
-    let escape = |c: char| if c.is_control() { c.escape_default().to_string() } else { c.to_string() };
+    let is_unseen = |c: char| c.is_control() || matches!(c, '\u{a0}' | '\u{200b}' | '\u{202f}' | '\u{feff}');
+    let escape = |c: char| if is_unseen(c) { c.escape_default().to_string() } else { c.to_string() };
     text.chars().take(LONGEST).map(escape).chain(text.chars().nth(LONGEST).map(|_| "…".into())).collect()
 }
 
 pub(crate) fn quoted(text: &str) -> String {
     format!("`{}`", printable(text))
+}
+
+fn io_fault(error: &std::io::Error) -> String {
+    if error.kind() == std::io::ErrorKind::UnexpectedEof { "the file is cut short".into() } else { error.to_string() }
 }
 
 fn gap(cell: &str) -> String {

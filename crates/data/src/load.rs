@@ -154,7 +154,7 @@ impl Loader<'_> {
             let (first_index, doubt) = match (request.trained, self.source.options.first_index) {
                 (None, _) => (rows.span.first_index(), None),
                 (Some(_), Some(stated)) => (stated, None),
-                (Some(trained), None) => rows.span.match_to(trained)?,
+                (Some(trained), None) => rows.span.match_to(trained, length, &rows.indices)?,
             };
             self.source.warnings.extend(doubt);
             let matrix = rows.into_matrix(first_index, request.trained.map_or(0, |trained| trained.width));

@@ -6,6 +6,9 @@
 use crate::bind::{Binding, Layout};
 use crate::{Cause, Result};
 
+/// The fewest rows whose indices can show that a file is shifted.
+const LEAST_EVIDENCE: usize = 4;
+
 /// What a file shows of how it counts.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Span {
@@ -25,20 +28,31 @@ impl Span {
         first <= self.first_index() && self.end.saturating_sub(first) as usize <= width
     }
 
+    /// Whether the file fits so many features only if it does not count from `first`. A sparse file may do that by
+    /// chance, so the one index that is out of place must also be common.
+    fn is_shifted(self, first: u32, width: usize, is_common: impl Fn(u32) -> bool) -> bool {
+        let stray = if self.has_zero { 0 } else { self.end - 1 };
+        self.fits(self.first_index(), width) && !self.fits(first, width) && is_common(stray)
+    }
+
     /// The index that training's first feature has in this file, with a warning if that is in doubt. A file that
-    /// fits training only if it counts differently is refused.
-    pub fn match_to(self, trained: &Binding) -> Result<(u32, Option<String>)> {
+    /// evidently counts differently is refused. It has so many `rows`, whose entries have the `indices`.
+    pub fn match_to(self, trained: &Binding, rows: usize, indices: &[u32]) -> Result<(u32, Option<String>)> {
         let (own, width) = (self.first_index(), trained.width);
+        let is_common = |stray| {
+            let found = indices.iter().filter(|&&index| index == stray).count();
+            found >= LEAST_EVIDENCE && 2 * found > rows
+        };
         let (first, doubt) = match trained.layout {
             Layout::Libsvm { first_index } if first_index == own || self.end == 0 => (first_index, None),
-            Layout::Libsvm { first_index } if self.fits(first_index, width) || !self.fits(own, width) => (
-                first_index,
-                Some(["training had index 0, and this file has none", "training had no index 0"][first_index as usize]),
-            ),
-            Layout::Libsvm { first_index } => {
+            Layout::Libsvm { first_index } if self.is_shifted(first_index, width, is_common) => {
                 let last = width + first_index as usize - 1;
                 return Err(self.ambiguity(format!("the indices {first_index} to {last}")).into());
             }
+            Layout::Libsvm { first_index } => (
+                first_index,
+                Some(["training had index 0, and this file has none", "training had no index 0"][first_index as usize]),
+            ),
             _ if self.has_zero && !self.fits(0, width) => {
                 return Err(self.ambiguity(format!("{width} columns")).into());
             }

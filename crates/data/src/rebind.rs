@@ -27,7 +27,10 @@ pub(crate) fn find(
         (None, None) => match by_position(binder.requests, header.width(), request, trained) {
             Some(columns) => columns,
             None if request.optional => return Ok(None),
-            None => return Err(Cause::Unbound { input: request.name.into(), columns: header.names().to_vec() }.into()),
+            None => {
+                let (input, found, needed) = (request.name.into(), header.width(), trained.positions.len());
+                return Err(Cause::Positions { input, found, trained: trained.table_width, needed }.into());
+            }
         },
     };
     Ok(Some(Choice { columns, one_hot: trained.one_hot, is_leftover: false }))

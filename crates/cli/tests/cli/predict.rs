@@ -179,6 +179,22 @@ fn a_file_that_fits_only_if_it_counts_differently_is_refused_until_that_is_state
 }
 
 #[test]
+fn a_sparse_file_that_would_also_fit_if_shifted_is_read_literally() {
+    let folder = Folder::new();
+    // The index that training never saw is in half of the rows, or in all of a few.
+    for (trained, stray) in [(0, "3:7"), (1, "0:7")] {
+        folder.write("train", counted_from(trained));
+        folder.run("solve c_svm train --set x.kernel=linear -o fitted");
+        for (with, without) in [(4, 4), (3, 0)] {
+            let rows = |stray| format!("1 1:2 2:1 {stray}\n").repeat(with) + &"-1 1:-1\n".repeat(without);
+            folder.write("known", rows(""));
+            assert!(warnings(&folder, &rows(stray)).contains(&format!("taken to be index {trained}")));
+            assert_eq!(folder.run("predict fitted test.csv --decision"), folder.run("predict fitted known --decision"));
+        }
+    }
+}
+
+#[test]
 fn a_model_of_a_table_takes_a_libsvm_file_that_counts_either_way() {
     let folder = Folder::new();
     folder.write("train", "y,a,b,c\n1,2,-5,1\n1,3,5,1\n-1,-2,5,1\n-1,-3,-5,1\n");

@@ -16,7 +16,7 @@ pub(crate) struct Rows {
     pub labels: Vec<f64>,
     /// The number of entries in each row.
     lengths: Vec<u32>,
-    indices: Vec<u32>,
+    pub indices: Vec<u32>,
     values: Vec<f64>,
     pub span: Span,
 }
@@ -101,7 +101,12 @@ impl Rows {
             _ => {
                 let (word, at) = match next_word(text, start) {
                     ("", at) => return Ok(at + rest_of_line(text, at).len()),
-                    (word, _) if word.contains(':') => ("", start),
+                    (word, _) if word.contains(':') => any_pair(word, features).map(|_| ("", start))?,
+                    (word, at)
+                        if word.contains(',') && labels != Tolerance::Any && rest_of_line(text, at).contains(':') =>
+                    {
+                        return Err(Cause::SeveralLabels(word.into()));
+                    }
                     found => found,
                 };
                 // A line that is all text is no sample, even where the labels are not needed.

@@ -32,7 +32,8 @@ impl Array {
         if start[MAGIC.len()] > 1 && start[10..] != [0, 0] {
             return Err(Cause::Array("a header of more than 64 KiB".into()).into());
         }
-        let file = NpyFile::new(BufReader::with_capacity(1 << 16, start.chain(bytes)))?;
+        let mut reader = BufReader::with_capacity(1 << 16, start.chain(bytes));
+        let file = NpyFile::new(&mut reader)?;
         let (rows, width) = match *file.shape() {
             [0] | [0, _] | [_, 0] => return Err(Cause::Empty.into()),
             [_, width] if width > limits::COLUMNS as u64 => return Err(Cause::TooWide.into()),
@@ -40,7 +41,11 @@ impl Array {
             [rows, width] if rows.checked_mul(width).is_some() => (rows as usize, width as usize),
             ref shape => return Err(Cause::Array(format!("the shape {shape:?}")).into()),
         };
-        Ok(Self { rows, width, order: file.order(), content: Content::read(file, width)? })
+        let array = Self { rows, width, order: file.order(), content: Content::read(file, width)? };
+        // Each `numpy.save` to an open file appends an array.
+        let mut next = Vec::new();
+        reader.take(MAGIC.len() as u64).read_to_end(&mut next)?;
+        if next == MAGIC { Err(Cause::SeveralArrays.into()) } else { Ok(array) }
     }
 
     /// Takes the picked columns, and gives the number of rows.
@@ -76,7 +81,7 @@ impl Array {
 
 impl Content {
     fn read(file: NpyFile<impl Read>, width: usize) -> Result<Self> {
-        let unsupported = Cause::Array(format!("the type {}", file.dtype().descr()));
+        let unsupported = Cause::ArrayType(file.dtype().descr());
         let DType::Plain(plain) = file.dtype() else { return Err(unsupported.into()) };
         match (plain.type_char(), plain.size_field()) {
             (TypeChar::Float, 8) => numbers(file, |value: f64| value),

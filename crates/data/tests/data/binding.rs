@@ -85,7 +85,7 @@ fn prediction_finds_columns_by_name_and_targets_if_they_are_there() {
     assert_eq!(labels(&predict(&recipe, "1,2,3,4,no\n", &none).unwrap()).1, [0]);
     assert_eq!(rows(&predict(&recipe, "b,a\n2,1\n", &bind(&[("x", "a,b")])).unwrap(), "x"), [[1.0, 2.0]]);
     assert!(predict(&recipe, "mean_a,b\n1,2\n", &none).unwrap_err().to_string().contains("no column matches `mean_b`"));
-    assert!(predict(&recipe, "1,2,3\n", &none).unwrap_err().to_string().contains("`x` has no column"));
+    assert!(predict(&recipe, "1,2,3\n", &none).unwrap_err().to_string().contains("this has 3 columns and that had"));
 }
 
 #[test]

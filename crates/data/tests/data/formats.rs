@@ -140,6 +140,9 @@ fn faults_in_libsvm_files_are_placed() {
         ("1 2:1 1:1 2:3", "line 2: index 2 occurs twice"),
         ("1 4294967297:1", "line 2: the index of `4294967297:1` is above the limit"),
         ("1:2 2:3", "line 2: the value is missing"),
+        ("1,1:2,2:3", "line 2: `1,1:2,2:3` is not of the form index:value"),
+        ("3,7 1:2", "line 2: `3,7` is not one label"),
+        ("\u{feff}1 1:2", "line 2: `\\u{feff}1` is not a number"),
         ("cat 1:2", "line 2: `cat` is not a number"),
     ];
     for (line, start) in cases {
@@ -190,7 +193,9 @@ fn arrays_are_tables_without_a_header() {
         refuse(npy("<f4", "False", "(2,)", [1.0, f32::NAN].map(f32::to_le_bytes).concat())),
         "row 2, column `1`",
     );
-    assert_starts(refuse(npy("<f8", "False", "(99999999999, 9)", [0; 8])), "cannot be read");
+    assert_starts(refuse(npy("<f8", "False", "(99999999999, 9)", [0; 8])), "cannot be read: the file is cut short");
+    assert_starts(refuse([&by_rows[..], &by_rows].concat()), "the file holds several arrays");
+    assert_starts(refuse(npy("|O", "False", "(1,)", [0; 8])), "the array has the type '|O'; save numbers with `astype");
     assert_starts(refuse(npy("<f8", "False", "(1, 1, 1)", [0; 8])), "the array has the shape");
 }
 

@@ -74,6 +74,8 @@ fn a_damaged_or_newer_fitted_file_is_refused() {
     let mut bytes = std::fs::read(folder.path("fitted")).unwrap();
     folder.write("short", &bytes[..bytes.len() - 1]);
     folder.fails("inspect short", 2, "damaged");
+    folder.write("as-text", [&bytes[..6], &bytes[7..]].concat());
+    folder.fails("inspect as-text", 2, "damaged");
     bytes[8] += 1;
     folder.write("newer", &bytes);
     folder.fails("inspect newer", 2, "newer release");

@@ -48,7 +48,11 @@ impl Fitted {
     /// A fitted model from the bytes of its file, or what is wrong with them.
     pub fn from_bytes(bytes: &[u8]) -> Result<Fitted, String> {
         let damaged = || "the fitted file is damaged: it was cut short or altered".to_string();
-        let rest = bytes.strip_prefix(SIGNATURE).ok_or("this is not a fitted file; `solve -o` writes one")?;
+        if !bytes.starts_with(&SIGNATURE[..6]) {
+            return Err("this is not a fitted file; `solve -o` writes one".into());
+        }
+        // The signature ends in a line end, which a transfer as text changes.
+        let rest = bytes.strip_prefix(SIGNATURE).ok_or_else(damaged)?;
         let (version, rest) = rest.split_first_chunk().ok_or_else(damaged)?;
         let (checksum, contents) = rest.split_first_chunk().ok_or_else(damaged)?;
         if u32::from_le_bytes(*version) > VERSION {

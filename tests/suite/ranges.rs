@@ -82,6 +82,18 @@ fn a_ball_is_the_hard_one_up_to_the_lower_end_of_nu() {
     assert_eq!(bounds("nu_svr", &plain, &tight("")).parameters["nu"].min, Some(0.0));
 }
 
+/// Under RBF the two are one model, and their ends are found in different ways. In a narrow kernel every row is on the ball.
+#[test]
+fn a_ball_has_the_one_class_svms_lower_end() {
+    for seed in 0..12 {
+        let mut table = Table::new(seed, 40, 2);
+        table.x.iter_mut().flatten().for_each(|own| *own = own.round());
+        let [ball, plane] =
+            ["svdd", "one_class"].map(|name| bounds(name, &table, &tight("x.gamma=2")).parameters["nu"]);
+        assert!(is_close(ball.min.unwrap(), plane.min.unwrap(), 2e-3), "{seed}: {ball:?} and {plane:?}");
+    }
+}
+
 #[test]
 fn the_far_end_is_found_where_repeated_rows_leave_the_multipliers_open() {
     let mut table = Table::new(1, 40, 2).select(&(0..100).map(|row| row % 40).collect::<Vec<_>>());

@@ -132,6 +132,20 @@ fn a_solution_that_f64_cannot_hold_is_refused_with_that_cause() {
 }
 
 #[test]
+fn a_tolerance_out_of_reach_does_not_make_a_solved_case_infeasible() {
+    let (model, mut solved) = (Model::load("c_svm").unwrap(), 0);
+    for (seed, nu) in (0..12).flat_map(|seed| [0.05, 0.3, 0.5].map(|nu| (seed, nu))) {
+        let (table, settings) = (Table::new(seed, 30, 2), tight(&format!("x.gamma=1e-4 nu={nu}")));
+        let fit = |tolerance| table.fit(&model, &Settings { tolerance, ..settings.clone() }).map(drop);
+        if fit(1e-3).is_ok() {
+            solved += 1;
+            assert!(fit(1e-9).err().is_none_or(|error| error.exit_status() == 4), "{seed} {nu}: {:?}", fit(1e-9));
+        }
+    }
+    assert!(solved > 0);
+}
+
+#[test]
 fn no_case_gets_a_wrong_certificate_or_a_wrong_verdict() {
     let failures: Vec<_> = seeds("11").into_iter().flat_map(sweep).collect();
     assert!(failures.is_empty(), "{}", failures.join("\n"));
@@ -221,5 +235,10 @@ fn a_model_solved_as_written_is_not_certified_short_of_its_optimum() {
             let error = table.fit(&source(&clash), &settings(k, 1.0)).map(drop).unwrap_err().to_string();
             assert!(error.contains("infeasible") && error.contains(named) && !error.contains("xi"), "{clash}: {error}");
         }
+    }
+    for far in ["log(s) >= 30\nt >= 0\n", "s >= 1e-7\n1e-20 * t >= 1e-10\n"] {
+        let model = source(&format!("{far}norm(w) + abs(s) + abs(t) <= 1e6 * k\n"));
+        let result = table.fit(&model, &settings(1e9, 1.0)).map(drop);
+        assert!(result.as_ref().err().is_none_or(|error| error.exit_status() == 4), "{far}: {result:?}");
     }
 }

@@ -11,6 +11,10 @@ use svmfp_lang::Name;
 
 /// The constants of one solve are at most this share of those of the last.
 const STRIDE: f64 = 1e-2;
+/// A cone whose multipliers are at most this share of the largest has no part in a clash.
+const SLIGHT: f64 = 1e-9;
+/// Terms cancel if their sum is at most this share of their sizes.
+const CANCELLED: f64 = 1e-7;
 
 impl StandardForm {
     /// Each cone with its rows, and each affine row as a cone of its own.
@@ -44,20 +48,33 @@ impl StandardForm {
         }
     }
 
-    /// The constraints that cannot hold together, if there are such among those with small constants. As any verdict,
-    /// it must stand at a second scale.
+    /// Whether the rows, weighed by `z`, add up to 0 ≤ a negative number. Clarabel also takes a variable's small
+    /// coefficient for none, which holds only while the variable is not huge. So here its terms must cancel.
+    fn is_refuted_by(&self, z: &[f64]) -> bool {
+        let (mut z, floor) = (z.to_vec(), SLIGHT * largest(z));
+        for (_, rows) in self.pieces() {
+            if largest(&z[rows.clone()]) <= floor {
+                z[rows].fill(0.0);
+            }
+        }
+        let add = |(sum, size): (f64, f64), (row, value): (usize, &f64)| {
+            (sum + value * z[row], size + (value * z[row]).abs())
+        };
+        let (constant, size) = self.b.iter().enumerate().fold((0.0, 0.0), add);
+        let mut columns = self.a.outer_iterator().map(|column| column.iter().fold((0.0, 0.0), add));
+        constant < -CANCELLED * size && columns.all(|(sum, size)| sum.abs() <= CANCELLED * size)
+    }
+
+    /// The constraints that cannot hold together, if there are such among those with small constants.
     pub fn clash(&self, settings: &Settings) -> Option<Vec<Name>> {
         let (mut pieces, mut size) = (self.pieces(), largest(&self.b));
         loop {
             pieces.retain(|piece| largest(&self.b[piece.1.clone()]) <= STRIDE * size);
             let part = self.within(&pieces);
             size = Some(largest(&part.b)).filter(|size| size.is_normal())?;
-            let solve = |size| part.solve(&Settings { size, unit: 1.0, is_rough: false, ..settings.clone() });
-            let outcome = solve(size);
+            let outcome = part.solve(&Settings { size, unit: 1.0, is_rough: false, ..settings.clone() });
             match outcome.status {
-                Status::Infeasible if solve(size / STRIDE).status == Status::Infeasible => {
-                    return Some(part.culprits(&outcome));
-                }
+                Status::Infeasible if part.is_refuted_by(&outcome.solution.z) => return Some(part.culprits(&outcome)),
                 Status::Stopped => return None,
                 _ => {}
             }

@@ -48,7 +48,7 @@ pub enum Status {
 #[derive(Clone, Debug)]
 pub struct Solution {
     x: Vec<f64>,
-    z: Vec<f64>,
+    pub(crate) z: Vec<f64>,
     s: Vec<f64>,
 }
 

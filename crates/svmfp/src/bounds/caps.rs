@@ -25,8 +25,10 @@ impl Family {
             return Ok(None);
         }
         let mut engines = self.engines_for(&Readings::new(dual.clone()));
-        let mut solve =
-            |share| Family::solve_with(&mut engines, &self.at_share(share), self.tolerance / 100.0, self.effort);
+        let mut solve = |share| {
+            let solved = Family::solve_with(&mut engines, &self.at_share(share), self.tolerance / 100.0, self.effort);
+            solved.map(|(values, rest)| (values, rest, engines[0].margin_unit()))
+        };
         let price = |constraints: &[&Constraint], values: &Values| {
             constraints
                 .iter()
@@ -34,7 +36,10 @@ impl Family {
                 .fold(0.0, |most, own| own.largest().max(most))
         };
         let bounds: Vec<_> = others.into_iter().filter(|own| own.relation != Relation::Equal).collect();
-        let excess = |values: &Values| (price(&caps, values) - self.tolerance * price(&bounds, values)).max(0.0);
+        // Where every row is on the boundary, the other prices are the solver's error too.
+        let excess = |values: &Values, unit: f64| {
+            price(&caps, values) / (self.tolerance * price(&bounds, values).max(unit / 10.0)).max(f64::MIN_POSITIVE)
+        };
         let least = SLIGHT / instance.count();
         let mut values = solve(least)?.0;
         let mut fits = |share: f64| {
@@ -52,8 +57,9 @@ impl Family {
         }
         // Other multipliers of the same solution may fit under lower caps.
         let onset = Onset { short: vec![(top.recip(), f64::INFINITY)], high: low.recip(), is_predicted: true };
-        let found = onset
-            .find(|cap| solve(cap.recip()).map(|(values, rest)| (rest == Rest::Converged).then(|| excess(&values))))?;
+        let found = onset.find(|cap| {
+            solve(cap.recip()).map(|(values, rest, unit)| (rest == Rest::Converged).then(|| excess(&values, unit)))
+        })?;
         Ok(Some(found.recip()))
     }
 }

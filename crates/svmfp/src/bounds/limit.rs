@@ -88,8 +88,8 @@ impl Family {
         self.stage(weight, tolerance)
     }
 
-    /// Raises the weight until ‖W‖ stops growing: roughly while it still grows fast, then exactly. It never steps back,
-    /// since a solve at another weight costs far more than further digits at the same.
+    /// Raises the weight until ‖W‖ stops growing: roughly while it still grows fast, then exactly. A solve at another
+    /// weight costs far more than further digits at the same, so it steps back only where rounding may soon hide those.
     fn climb(&mut self) -> Result<Limit, Failure> {
         let reach = self.context.instance.spaces.values().map(|space| space.reach()).fold(0.0, f64::max);
         let mut tolerance = 1e-2;
@@ -108,7 +108,9 @@ impl Family {
                 continue;
             } else if tolerance > self.tolerance {
                 tolerance = if growth <= tolerance { self.tolerance } else { (tolerance / 100.0).max(self.tolerance) };
-                near = self.stage(far.weight, tolerance)?.0;
+                let is_blurring = f64::EPSILON * STRIDE.powi(2) * far.weight * far.total * reach > self.tolerance;
+                level = level.filter(|_| !is_blurring);
+                near = self.stage(if is_blurring { near.weight } else { far.weight }, tolerance)?.0;
                 continue;
             }
             let (first, count) = flat.take().map_or((near.clone(), 1), |(first, count)| (first, count + 1));
@@ -144,19 +146,19 @@ impl Family {
         if length <= 1e-9 * (flat.weight * flat.total).sqrt() {
             return Ok(flat);
         }
+        let error = 2.0 * self.tolerance;
         // Between changes of the active set, ‖W‖² is linear in the squared weight.
-        let shortfall = |own: f64| 1.0 - (own / length).powi(2);
+        let shortfall = |own: f64| (1.0 - (own / length).powi(2)) / error;
         let short =
             rising.iter().map(|&(weight, own)| (weight, shortfall(own))).filter(|own| own.0 < flat.weight).collect();
         let onset = Onset { short, high: flat.weight, is_predicted: guess.is_some() };
-        onset.find(|weight| {
+        let mut flats = vec![flat];
+        let weight = onset.find(|weight| {
             let (stage, rest) = self.stage(weight, self.tolerance)?;
-            let shortfall = Some(shortfall(stage.length())).filter(|own| *own > 2.0 * self.tolerance);
-            if shortfall.is_none() && rest == Rest::Converged {
-                flat = stage;
-            }
-            Ok((rest == Rest::Converged).then(|| shortfall.unwrap_or(0.0)))
+            let size = (rest == Rest::Converged).then(|| shortfall(stage.length()));
+            flats.extend(size.filter(|size| *size <= 1.0).map(|_| stage));
+            Ok(size)
         })?;
-        Ok(flat)
+        flats.into_iter().find(|stage| stage.weight == weight).ok_or(Failure::Stopped)
     }
 }

@@ -84,10 +84,10 @@ impl BoxEngine {
     fn load(&mut self, parameters: &Values) -> Result<&mut State, Failure> {
         let (mut problem, layout) = assemble(self.form(), &self.context.instance, parameters)?;
         let frames = self.frames(&mut problem)?;
-        let steps = self.steps();
+        let (steps, start) = (self.steps(), self.start.take());
         let (core, kind) = match self.state.take() {
             Some(mut state) if state.can_take(&problem) => {
-                let start = self.start.take().or_else(|| self.extrapolate(&state, parameters));
+                let start = start.or_else(|| self.extrapolate(&state, parameters));
                 state.core.replace(problem);
                 start.inspect(|start| state.core.move_to(start));
                 (state.core, state.kind)

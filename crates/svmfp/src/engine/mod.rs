@@ -127,6 +127,12 @@ impl Engine {
         }
     }
 
+    /// The size of the margins that a box solver's tolerance is relative to, or else 0.
+    pub fn margin_unit(&self) -> f64 {
+        let Engine::Boxed(engine) = self else { return 0.0 };
+        engine.state.as_ref().map_or(0.0, |state| state.unit)
+    }
+
     /// Goes on in twice the precision, if this engine can and does not yet.
     pub fn refine(&mut self) -> bool {
         if let Engine::Boxed(engine) = self { engine.refine() } else { false }

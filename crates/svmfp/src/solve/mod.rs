@@ -22,6 +22,8 @@ use svmfp_instance::Values;
 
 /// Twice the precision gains at most this factor, since the solution itself stays in f64.
 const REFINABLE: f64 = 100.0;
+/// A point with this error shows that w is more than rounding, although a tighter tolerance is out of reach.
+const USABLE: f64 = 1e-3;
 
 /// Why an attempt ends without a certified answer.
 pub enum Stop {
@@ -179,7 +181,7 @@ impl Session {
                     tolerance = tolerance.min(point.optimality.max(tolerance / 10.0))
                         * (0.7 * self.tolerance / error).clamp(0.01, 0.7)
                 }
-                Rest::Stalled if point.optimality <= REFINABLE * self.tolerance && engine.refine() => {
+                Rest::Stalled if point.optimality <= REFINABLE * self.tolerance.max(USABLE) && engine.refine() => {
                     tolerance = self.tolerance
                 }
                 _ => return Err(Stop::Short(best)),
@@ -263,6 +265,9 @@ impl Session {
         let is_forced = plan.request.form.is_some() || plan.request.solver != Solver::Auto;
         if let (Some(refused @ Failure::Refused(_)), None, true) = (&failure, &best, is_forced) {
             return Err(Stop::Failed(refused.clone()));
+        }
+        if best.as_ref().is_some_and(|best| best.error() <= USABLE) {
+            (self.has_vanished, self.is_blurred) = (false, false);
         }
         self.check_solvable(parameters)?;
         let may_polish =

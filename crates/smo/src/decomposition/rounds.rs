@@ -15,8 +15,10 @@ const BLOCK_SHARE: f64 = 0.1;
 const LAYER_SHARE: f64 = 0.07;
 const PILOT_SHARE: f64 = 0.2;
 /// The shares of a working set that come from the last one, without which rounds zigzag, and from one neighbourhood.
-const KEPT: f64 = 0.3;
+const KEPT: f64 = 0.18;
 const NEIGHBOURS: f64 = 0.45;
+/// How far a working set moves past its own optimum while most free variables lie outside it, as in over-relaxation.
+const OVERSHOOT: f64 = 1.25;
 /// A kernel whose values take more cycles than this is stored, and a block of it reads whole columns.
 const DEAR: f64 = 3.0;
 
@@ -119,7 +121,7 @@ impl<T: Real> Rounds<'_, T> {
     fn block_size(&self, layer: &Layer) -> usize {
         // The block shares the memory of Newton steps.
         let most = (self.account.pace.most / 2).clamp(1280, 2048);
-        if self.is_dear() { (layer.free / 3).clamp(768, most) } else { (layer.free / 5).clamp(512, most) }
+        if self.is_dear() { (layer.free * 3 / 7).clamp(768, most) } else { (layer.free * 2 / 7).clamp(512, most) }
     }
 
     fn column_cost(&self) -> f64 {
@@ -131,6 +133,9 @@ impl<T: Real> Rounds<'_, T> {
         let Effect { status, mut changes, gain, cycles } = self.change(layer, places, |this, layer| {
             let limit = (10 * places.len().max(64) as u64).min(this.account.steps_left());
             this.block.load(this.model, layer, places, survey, this.caches);
+            if 2 * layer.free > 3 * places.len() {
+                this.block.hessian_unit /= OVERSHOOT;
+            }
             this.account.record(steps::minimise(this.block, this.model, target, limit))
         });
         let changed = changes.len();

@@ -9,7 +9,7 @@ use std::time::Instant;
 use wait4::Wait4;
 
 /// A command is run up to this many times, and its best time counts.
-pub const REPEATS: usize = 3;
+pub const REPEATS: usize = 50;
 /// No repeat starts after this many seconds.
 pub const REPEAT_SECONDS: f64 = 1.5;
 

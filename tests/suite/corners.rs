@@ -55,6 +55,18 @@ fn each_pair_of_spellings_has_one_optimum_on_every_route() {
 }
 
 #[test]
+fn tables_that_clarabel_factorises_in_blocks_keep_their_optimum() {
+    let model = Model::load("c_svm").unwrap();
+    for (table, kernel) in [(Table::new(3, 150, 90), "x.kernel=linear"), (Table::new(3, 200, 4), "x.kernel=rbf")] {
+        let fit = |form, solver| table.fit(&model, &using(&tight(kernel), form, solver)).unwrap().report().objective;
+        let wanted = fit(Form::Dual, Solver::Smo);
+        for form in [Form::Primal, Form::Dual] {
+            assert!(is_close(fit(form, Solver::Clarabel), wanted, 1e-5), "{kernel}");
+        }
+    }
+}
+
+#[test]
 fn a_penalty_without_weight_is_solved_in_the_dual_or_refused_with_the_reason() {
     let body = "param lambda = 0 in [0, inf) ; minimize lambda * sqnorm(w) + sum(i, pos(1 - y[i] * f[i]))";
     let (model, table) = (model("labels", body), Table::new(2, 60, 2));

@@ -1,6 +1,7 @@
 //! Affine expressions as sparse rows. Every vector is spelled out in coordinates, so each entry is a number.
 
 use crate::Place;
+use sprs::CsVec;
 use std::collections::{BTreeMap, HashMap};
 use std::rc::Rc;
 use svmfp_instance::{Array, Instance, Values};
@@ -30,6 +31,15 @@ impl Row {
     pub fn plus(&self, factor: f64, other: &Row) -> Row {
         let other = other.clone().times(factor);
         Row { entries: [&self.entries[..], &other.entries].concat(), constant: self.constant + other.constant }
+    }
+
+    /// Gives up its entries as a row of A: negated, and with those of one column added.
+    pub fn take_negated(&mut self, width: usize) -> CsVec<f64> {
+        let mut entries = std::mem::take(&mut self.entries);
+        entries.sort_by_key(|entry| entry.0);
+        let sum = |same: &[(usize, f64)]| (same[0].0, -same.iter().map(|entry| entry.1).sum::<f64>());
+        let (columns, values) = entries.chunk_by(|a, b| a.0 == b.0).map(sum).unzip();
+        CsVec::new(width, columns, values)
     }
 }
 

@@ -5,7 +5,7 @@ use crate::{Error, Place, StandardForm};
 use clarabel::solver::SupportedConeT::{
     self, ExponentialConeT, NonnegativeConeT, PowerConeT, SecondOrderConeT, ZeroConeT,
 };
-use sprs::TriMat;
+use sprs::{CsMat, TriMat};
 use std::collections::BTreeSet;
 use std::sync::Arc;
 use svmfp_instance::{Instance, Space, Values};
@@ -64,7 +64,7 @@ fn check_memory(problem: &Problem, instance: &Instance, budget: usize) -> Result
         let has_table = |own: &Factor| matches!(own, Factor::Call(call) if call.args.iter().any(is_table));
         let tables = problem.expressions().any(|expr| expr.any(has_table));
         let stored = if space.is_linear() && !tables {
-            space.points.values().len() as f64 + width.min(rows).powi(2) / 10.0
+            crate::links::with_links(space.points.values().len() as f64, rows) + width.min(rows).powi(2) / 10.0
         } else {
             rows * width / 2.0
         };
@@ -258,10 +258,9 @@ impl Builder<'_> {
             rows.extend(members.into_iter().map(|row| (place, row)));
         }
         let width = self.columns.places.len();
-        let (mut a, mut p, mut q) = (TriMat::new((rows.len(), width)), TriMat::new((width, width)), vec![0.0; width]);
-        rows.iter().enumerate().for_each(|(at, (_, row))| {
-            row.entries.iter().for_each(|&(column, value)| a.add_triplet(at, column, -value))
-        });
+        let (mut p, mut q) = (TriMat::new((width, width)), vec![0.0; width]);
+        let append = |a: CsMat<f64>, (_, row): &mut (Place, Row)| a.append_outer_csvec(row.take_negated(width).view());
+        let a = rows.iter_mut().fold(CsMat::zero((0, width)), append);
         self.p.into_iter().for_each(|(first, second, value)| p.add_triplet(first, second, value));
         self.cost.entries.iter().for_each(|&(column, value)| q[column] += value);
         let (places, b): (Vec<_>, Vec<_>) = rows.into_iter().map(|(place, row)| (place, row.constant)).unzip();

@@ -11,6 +11,7 @@ mod build;
 mod centring;
 mod clash;
 mod export;
+mod links;
 mod solve;
 
 pub use solve::{Outcome, Settings, Solution, Status};

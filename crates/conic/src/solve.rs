@@ -2,7 +2,9 @@
 
 use crate::{Place, StandardForm};
 use clarabel::algebra::CscMatrix;
-use clarabel::solver::{DefaultInfo, DefaultSettings, DefaultSolver, IPSolver, SolverStatus, SupportedConeT};
+use clarabel::solver::{
+    DefaultInfo, DefaultSettings, DefaultSolver, IPSolver, SolverError, SolverStatus, SupportedConeT,
+};
 use sprs::CsMat;
 use std::sync::Arc;
 use svmfp_instance::{Array, Value, Values, Vector};
@@ -65,8 +67,9 @@ pub(crate) fn clarabel_matrix(matrix: &CsMat<f64>, factor: f64) -> CscMatrix<f64
     CscMatrix::new(matrix.rows(), matrix.cols(), matrix.proper_indptr().to_vec(), matrix.indices().to_vec(), values)
 }
 
-fn scaled(values: &[f64], factor: f64) -> Vec<f64> {
-    values.iter().map(|value| value * factor).collect()
+/// Multiples of the values, cut or filled with zeros to a length.
+fn scaled(values: &[f64], factor: f64, length: usize) -> Vec<f64> {
+    values.iter().map(|value| value * factor).chain(std::iter::repeat(0.0)).take(length).collect()
 }
 
 impl StandardForm {
@@ -78,6 +81,22 @@ impl StandardForm {
     /// Whether all its constraints are linear.
     pub fn is_polyhedral(&self) -> bool {
         self.cones.len() <= 2
+    }
+
+    /// Clarabel's solver for the [linked](Self::linked) problem, in units of `unit` and `size`.
+    fn solver(&self, unit: f64, size: f64, options: DefaultSettings<f64>) -> Result<DefaultSolver<f64>, SolverError> {
+        let (mut p, a) = (clarabel_matrix(&self.p, size * size / unit), clarabel_matrix(&self.linked(), 1.0));
+        p.colptr.resize(a.n + 1, p.nzval.len());
+        (p.m, p.n) = (a.n, a.n);
+        let cones = [&self.cones[..], &[SupportedConeT::ZeroConeT(a.m - self.b.len())]].concat();
+        DefaultSolver::new(
+            &p,
+            &scaled(&self.q, size / unit, a.n),
+            &a,
+            &scaled(&self.b, 1.0 / size, a.m),
+            &cones,
+            options,
+        )
     }
 
     /// Solves it.
@@ -97,17 +116,7 @@ impl StandardForm {
             max_step_fraction: if is_cautious { 0.9 } else { 0.99 },
             ..DefaultSettings::default()
         };
-        let (p, a) = (clarabel_matrix(&self.p, size * size / unit), clarabel_matrix(&self.a, 1.0));
-        let solver = (!self.q.is_empty()).then(|| {
-            DefaultSolver::new(
-                &p,
-                &scaled(&self.q, size / unit),
-                &a,
-                &scaled(&self.b, 1.0 / size),
-                &self.cones,
-                options,
-            )
-        });
+        let solver = (!self.q.is_empty()).then(|| self.solver(unit, size, options));
         let Some(Ok(mut solver)) = solver else {
             let status = if self.b.is_empty() { Status::Ended } else { Status::Infeasible };
             return Outcome {
@@ -116,7 +125,6 @@ impl StandardForm {
                 iterations: 0,
             };
         };
-        drop((p, a));
         let monitor = settings.monitor.clone();
         solver.set_termination_callback(move |info: &DefaultInfo<f64>| !monitor(info.iterations.into(), info.gap_rel));
         solver.solve();
@@ -128,8 +136,12 @@ impl StandardForm {
             SolverStatus::InsufficientProgress | SolverStatus::NumericalError => Status::Stuck,
             _ => Status::Ended,
         };
-        let solution =
-            Solution { x: scaled(&found.x, size), z: scaled(&found.z, unit / size), s: scaled(&found.s, size) };
+        let (height, width) = self.a.shape();
+        let solution = Solution {
+            x: scaled(&found.x, size, width),
+            z: scaled(&found.z, unit / size, height),
+            s: scaled(&found.s, size, height),
+        };
         Outcome { status, solution, iterations: found.iterations.into() }
     }
 

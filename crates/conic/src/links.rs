@@ -7,12 +7,15 @@
 use crate::{Place, StandardForm};
 use sprs::{CsMat, CsVec};
 
-/// A line with fewer entries in a table gains nothing from a block.
-const LONG: usize = 64;
+/// A line with fewer entries in a table gains nothing from a block: Clarabel then keeps to its scalar factorisation.
+const LONG: usize = 80;
 /// The lines of a clique.
 const BLOCK: usize = 16;
 /// A clique fills each of its lines to the entries of all, which may be this many times its own.
 const FILL: usize = 3;
+/// Cliques may make a full square of all that their lines cross. The cube of its side may be this many times the work
+/// of eliminating the lines alone.
+const SQUARE: f64 = 8.0;
 
 /// The entries of a table with so many rows, with those of its links.
 pub(crate) fn with_links(entries: f64, rows: f64) -> f64 {
@@ -55,6 +58,14 @@ fn chains(lines: &mut Vec<Line>) -> Vec<Link> {
     links
 }
 
+/// Whether cliques are cheap at worst. Beside many rare features they are not: they join those that no line shares.
+fn affords_cliques(lines: &[Line], width: usize) -> bool {
+    let mut crossed = vec![false; width];
+    let side = lines.iter().flat_map(|line| &line.entries).filter(|&&at| !std::mem::replace(&mut crossed[at], true));
+    let work: f64 = lines.iter().map(|line| (line.entries.len() as f64).powi(2)).sum();
+    (side.count() as f64).powi(3) <= SQUARE * work
+}
+
 /// Joins each block of lines with much the same entries. It takes more links than lines, since the ordering eliminates
 /// first what has the fewest neighbours, and that must be a link.
 fn cliques(lines: &mut [Line], width: usize) -> Vec<Link> {
@@ -93,7 +104,11 @@ impl StandardForm {
             (entries.len() >= LONG).then_some(Line { at, place: outer[at], entries })
         });
         let mut lines = long.collect();
-        [chains(&mut lines), cliques(&mut lines, inner.len())].concat()
+        let mut links = chains(&mut lines);
+        if affords_cliques(&lines, inner.len()) {
+            links.extend(cliques(&mut lines, inner.len()));
+        }
+        links
     }
 }
 
@@ -116,5 +131,19 @@ mod tests {
         assert_eq!(cliques(&mut full, 100), vec![(0..BLOCK).collect::<Link>(); BLOCK + 1]);
         let mut sparse = lines(|at| 50 * at..51 * at + 100);
         assert!(chains(&mut sparse).is_empty() && cliques(&mut sparse, 1000).is_empty());
+    }
+
+    #[test]
+    fn a_full_table_affords_cliques_unless_many_rare_features_lie_beside_it() {
+        let table = |rare: usize| -> Vec<Line> {
+            let line = |at: usize| Line {
+                at,
+                place: Place { symbol: 0, sample: at, coordinate: 0 },
+                entries: (0..LONG).chain([LONG + at % rare]).collect(),
+            };
+            (0..4000).map(line).collect()
+        };
+        assert!(affords_cliques(&table(100), LONG + 100));
+        assert!(!affords_cliques(&table(2000), LONG + 2000));
     }
 }

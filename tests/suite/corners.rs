@@ -67,6 +67,16 @@ fn tables_that_clarabel_factorises_in_blocks_keep_their_optimum() {
 }
 
 #[test]
+fn a_wide_table_is_found_infeasible_where_the_first_solve_gets_stuck() {
+    let model = model("labels", "minimize C * norm1(w) ; subject to ; y[i] * f[i] >= 1 ; norm(w) <= 0.00001");
+    let settings = using(&tight("C=1"), Form::Primal, Solver::Clarabel);
+    for seed in 0..8 {
+        let error = Table::new(seed, 100, 200).fit(&model, &settings).err().unwrap().to_string();
+        assert!(error.contains("cannot hold together"), "{seed}: {error}");
+    }
+}
+
+#[test]
 fn a_penalty_without_weight_is_solved_in_the_dual_or_refused_with_the_reason() {
     let body = "param lambda = 0 in [0, inf) ; minimize lambda * sqnorm(w) + sum(i, pos(1 - y[i] * f[i]))";
     let (model, table) = (model("labels", body), Table::new(2, 60, 2));

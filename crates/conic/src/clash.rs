@@ -1,6 +1,6 @@
 //! Clarabel measures every row against the largest constant, so it overlooks a clash between limits far below that.
 //! Rows that cannot hold together by themselves cannot in the whole problem either, and by themselves they are solved
-//! at their own scale.
+//! at their own scale. All rows are tried first, since a solve with costs can get stuck just short of its verdict.
 
 use crate::{Settings, StandardForm, Status};
 use clarabel::solver::SupportedConeT::{self, NonnegativeConeT, SecondOrderConeT, ZeroConeT};
@@ -65,18 +65,17 @@ impl StandardForm {
         constant < -CANCELLED * size && columns.all(|(sum, size)| sum.abs() <= CANCELLED * size)
     }
 
-    /// The constraints that cannot hold together, if there are such among those with small constants.
+    /// The constraints that cannot hold together, if there are such among all, or among those with small constants.
     pub fn clash(&self, settings: &Settings) -> Option<Vec<Name>> {
-        let (mut pieces, mut size) = (self.pieces(), largest(&self.b));
+        let mut pieces = self.pieces();
         loop {
-            pieces.retain(|piece| largest(&self.b[piece.1.clone()]) <= STRIDE * size);
             let part = self.within(&pieces);
-            size = Some(largest(&part.b)).filter(|size| size.is_normal())?;
+            let size = Some(largest(&part.b)).filter(|size| size.is_normal())?;
             let outcome = part.solve(&Settings { size, unit: 1.0, is_rough: false, ..settings.clone() });
             match outcome.status {
                 Status::Infeasible if part.is_refuted_by(&outcome.solution.z) => return Some(part.culprits(&outcome)),
                 Status::Stopped => return None,
-                _ => {}
+                _ => pieces.retain(|piece| largest(&self.b[piece.1.clone()]) <= STRIDE * size),
             }
         }
     }

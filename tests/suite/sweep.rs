@@ -190,6 +190,15 @@ fn the_certificate_holds_for_the_saved_model_where_kernel_values_are_rounded() {
     }
 }
 
+/// Near the optimum the curve's slope cancels the rest of the gradient in more digits than f32 has.
+#[test]
+fn a_curved_loss_reaches_a_tight_tolerance_in_few_more_steps() {
+    let (model, table) = (Model::load("logistic").unwrap(), Table::new(5, 4000, 8));
+    let settings = |tolerance| Settings { tolerance, ..tight("x.kernel=rbf C=100") };
+    let steps = |tolerance| table.fit(&model, &settings(tolerance)).unwrap().report().iterations;
+    assert!(steps(1e-8) < 5 * steps(1e-3));
+}
+
 /// Under the linear kernel, the huge column is as good as free of its penalty, and so at any scale past 1e4. Under RBF
 /// it alone decides the distances, which leaves a kernel matrix of low rank.
 #[test]

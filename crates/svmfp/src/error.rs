@@ -32,6 +32,14 @@ pub enum Error {
 }
 
 impl Error {
+    /// With the time that its solve has taken.
+    pub(crate) fn since(mut self, start: std::time::Instant) -> Error {
+        if let Error::Unsolved(report) = &mut self {
+            report.seconds = start.elapsed().as_secs_f64();
+        }
+        self
+    }
+
     /// The command line's exit status: 2 for bad input, 3 for no solution, 4 for a solve that stopped early.
     pub fn exit_status(&self) -> u8 {
         match self {

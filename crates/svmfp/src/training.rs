@@ -150,7 +150,7 @@ impl Training {
         self.job.check_complete()?;
         let (start, parameters, samples) = (Instant::now(), self.parameters(), self.samples.clone());
         let machines = self.each(keep, |session, subproblem| {
-            let answer = session.solve(&parameters).map_err(|stop| session.error(&parameters, stop))?;
+            let answer = session.solve(&parameters).map_err(|stop| session.error(&parameters, stop).since(start))?;
             let origin: Vec<_> = subproblem.rows.iter().map(|&row| samples.origin[row]).collect();
             Ok(Machine::new(
                 session,

@@ -31,6 +31,9 @@ pub struct Slot {
     pub parts: Option<(usize, usize, f64)>,
     /// For a variable's slot, the joint slot that it is part of.
     pub joint: Option<usize>,
+    /// With curves, the gradient at the start. It nearly cancels the curve's slope, so it is added to that in `f64`, and
+    /// the block's gradient holds only the change.
+    pub start: f64,
     padding: bool,
 }
 
@@ -92,6 +95,7 @@ impl<T: Real> Block<T> {
                 id: layer.id(k),
                 parts: None,
                 joint: None,
+                start: 0.0,
                 padding: false,
             }));
         }
@@ -109,7 +113,9 @@ impl<T: Real> Block<T> {
                     Some((first, second, ratio)) => self.gradient[first].into() + ratio * self.gradient[second].into(),
                     None => (layer.gradient[place] - survey.levels[segment]) / survey.violation,
                 };
-                self.gradient[s] = T::of(gradient.clamp(-1e-6 * FAR, 1e-6 * FAR));
+                let gradient = gradient.clamp(-1e-6 * FAR, 1e-6 * FAR);
+                self.slots[s].start = if model.problem.curve.is_some() { gradient } else { 0.0 };
+                self.gradient[s] = T::of(gradient - self.slots[s].start);
                 self.diagonal[s] = self.hessian[s * self.stride + s];
                 (self.rise[s], self.fall[s]) = (T::of(FAR), T::of(-FAR));
                 if !padding {
@@ -122,7 +128,7 @@ impl<T: Real> Block<T> {
     /// Updates what depends on the value of a slot's variables.
     #[inline(always)]
     pub fn refresh(&mut self, model: &Model, s: usize) {
-        let Slot { id, parts, .. } = self.slots[s];
+        let Slot { id, parts, start, .. } = self.slots[s];
         let (mut rise, mut fall) = model.barriers(id);
         if let Some((_, second, ratio)) = parts {
             let (up, down) = model.barriers(self.slots[second].id);
@@ -132,7 +138,7 @@ impl<T: Real> Block<T> {
                 self.hessian[s * self.stride + s] + finite::<T>(model.curve(id, model.z[id])[2] / self.hessian_unit);
         }
         let inverse = self.gradient_unit.recip();
-        (self.rise[s], self.fall[s]) = (finite(rise * inverse), finite(fall * inverse));
+        (self.rise[s], self.fall[s]) = (finite(rise * inverse + start), finite(fall * inverse + start));
     }
 
     fn push_segment(&mut self, slots: impl Iterator<Item = Slot>) {

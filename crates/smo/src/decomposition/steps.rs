@@ -166,6 +166,7 @@ impl<T: Real> Steps<'_, T> {
                 0.0
             };
         }
+        slope += direction.iter().map(|&(s, weight)| weight * block.slots[s].start).sum::<f64>();
         let room = self.members.iter().map(|&member| self.model.room(member)).fold(f64::INFINITY, f64::min);
         let flat = room.is_infinite()
             && curvature <= noise

@@ -109,7 +109,7 @@ impl Dual {
     }
 
     /// If lowering α and β together never hurts, one of them is zero at an optimum. Then α + β ≤ C is α ≤ C and β ≤ C,
-    /// and (α + β)² is α² + β².
+    /// and (α + β)ᵖ is αᵖ + βᵖ.
     pub(super) fn split_opposed_pair(&mut self) -> Option<()> {
         let program = &self.program;
         let is_signed = |own: &&Symbol| {
@@ -124,17 +124,27 @@ impl Dual {
 
     fn with_pair_split(&self, pair: [&Symbol; 2]) -> Option<Dual> {
         let (program, [first, second]) = (&self.program, pair.map(Expr::from));
-        let square = atoms::square(&(&first + &second));
-        let replace_square =
-            |by: &Expr| program.cost.rewrite(&mut |factor| (square.as_factor() == Some(factor)).then(|| by.clone()));
+        let sum = &first + &second;
+        // A power of a positive multiple of the sum, with that multiple.
+        let as_power = |factor: &Factor| match factor {
+            Factor::Call(call) if [&atoms::SQUARE, &atoms::CONVEX_POWER].contains(&call.atom) => {
+                Some((call.args[0].multiple_of(&sum).filter(Expr::is_positive)?, call.clone()))
+            }
+            _ => None,
+        };
+        let with_powers_of = |bases: &[&Expr]| {
+            program.cost.rewrite(&mut |factor| {
+                let (multiple, call) = as_power(factor)?;
+                let power = |base: &&Expr| call.atom.labelled([&[*base * &multiple], &call.args[1..]].concat(), None);
+                Some(bases.iter().map(power).sum())
+            })
+        };
         let is_cap = |row: &Row| {
             !row.equal
                 && pair.iter().all(|own| row.body.mentions(&own.name))
-                && (&row.body - row.body.constant())
-                    .multiple_of(&(&first + &second))
-                    .is_some_and(|k| (-k).is_positive())
+                && (&row.body - row.body.constant()).multiple_of(&sum).is_some_and(|k| (-k).is_positive())
         };
-        if !program.rows.iter().any(is_cap) && !program.cost.any(|factor| square.as_factor() == Some(factor)) {
+        if !program.rows.iter().any(is_cap) && !program.cost.any(|factor| as_power(factor).is_some()) {
             return None;
         }
         self.spend()?;
@@ -149,12 +159,12 @@ impl Dual {
         let relaxes = |row: &Row| {
             is_own_bound(row) || trend(&row.body).is_some_and(|trend| trend == 0 || trend < 0 && !row.equal)
         };
-        if trend(&replace_square(&Expr::zero()))? < 0 || !program.rows.iter().all(relaxes) {
+        if trend(&with_powers_of(&[]))? < 0 || !program.rows.iter().all(relaxes) {
             return None;
         }
         let mut dual = self.clone();
         let program = &mut dual.program;
-        program.cost = replace_square(&(atoms::square(&first) + atoms::square(&second)));
+        program.cost = with_powers_of(&[&first, &second]);
         let mut step = Step::new(
             "Complementarity",
             "Lowering {} and {} together never hurts, so one of them is zero.",

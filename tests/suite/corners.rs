@@ -57,7 +57,7 @@ fn each_pair_of_spellings_has_one_optimum_on_every_route() {
 #[test]
 fn a_power_of_the_absolute_error_has_a_box_dual() {
     let (table, settings) = (Table::new(2, 40, 2), tight("x.kernel=rbf"));
-    for loss in ["abs(y[i] - f[i])^1.5", "pos(abs(y[i] - f[i]) - 0.1)^p"] {
+    for loss in ["abs(y[i] - f[i])^1.5", "(y[i] - f[i])^4", "pos(abs(y[i] - f[i]) - 0.1)^p"] {
         let model = model("values", &format!("param p = 3 in (1, inf) ; minimize sqnorm(w) / 2 + C * sum(i, {loss})"));
         let fit = |form, solver| table.fit(&model, &using(&settings, form, solver)).unwrap().report().objective;
         assert!(is_close(fit(Form::Dual, Solver::Smo), fit(Form::Primal, Solver::Clarabel), 1e-5), "{loss}");

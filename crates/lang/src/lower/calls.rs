@@ -163,7 +163,7 @@ impl Lowerer<'_> {
             _ if !e.is_variable() || p.is_variable() => atoms::CONSTANT_POWER.of([e, p]),
             Some(0.5) if Squares::of(e).is_some() => atoms::norm(e),
             Some(even) if even > 2.0 && even % 2.0 == 0.0 && ranges.of(e).low < 0.0 => {
-                atoms::CONVEX_POWER.of([&atoms::square(e), &(p / 2)])
+                atoms::CONVEX_POWER.of([&atoms::ABS.of([e]), p])
             }
             _ if range.low >= 1.0 && p.as_symbol().is_some() && ranges.of(e).low < 0.0 => {
                 return Err(Diagnostic::new(

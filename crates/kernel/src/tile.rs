@@ -35,7 +35,7 @@ pub enum Metric {
 
 /// The metric that multiplies small integers in fewer instructions than floats take, if one does.
 pub fn integer_product(level: Level) -> Option<Metric> {
-    match dispatch!(level, simd => is_avx512(simd)) {
+    match has_avx512(level) {
         true => Some(Metric::Bytes),
         false => cfg!(target_arch = "x86_64").then_some(Metric::Halves),
     }
@@ -43,7 +43,11 @@ pub fn integer_product(level: Level) -> Option<Metric> {
 
 /// What a word of [`Metric::Bits`] costs, in multiplications.
 pub fn bit_count_cost(level: Level) -> f64 {
-    if dispatch!(level, simd => is_avx512(simd)) { 2.0 } else { 5.0 }
+    if has_avx512(level) { 2.0 } else { 5.0 }
+}
+
+fn has_avx512(level: Level) -> bool {
+    dispatch!(level, simd => is_avx512(simd))
 }
 
 #[inline(always)]

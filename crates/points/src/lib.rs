@@ -69,15 +69,20 @@ impl<'a> Row<'a> {
     /// Sums `term` over the features that either row stores.
     #[inline]
     pub fn merge(self, other: Row, term: impl Fn(f64, f64) -> f64) -> f64 {
+        self.fold_pairs(other, 0.0, |sum, a, b| sum + term(a, b))
+    }
+
+    /// Folds over the two values of each feature that either row stores, in order.
+    #[inline]
+    pub fn fold_pairs<T>(self, other: Row, mut total: T, add: impl Fn(T, f64, f64) -> T) -> T {
         let mut others = other.entries().peekable();
-        let mut sum = 0.0;
         for (j, a) in self.entries() {
             while let Some((_, b)) = others.next_if(|entry| entry.0 < j) {
-                sum += term(0.0, b);
+                total = add(total, 0.0, b);
             }
-            sum += term(a, others.next_if(|entry| entry.0 == j).map_or(0.0, |entry| entry.1));
+            total = add(total, a, others.next_if(|entry| entry.0 == j).map_or(0.0, |entry| entry.1));
         }
-        sum + others.map(|(_, b)| term(0.0, b)).sum::<f64>()
+        others.fold(total, |total, (_, b)| add(total, 0.0, b))
     }
 }
 

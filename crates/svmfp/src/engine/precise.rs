@@ -1,7 +1,7 @@
 //! A small kernel matrix in twice the precision of f64.
 
 use qd::Quad;
-use svmfp_kernel::{Gram, Kernel, Row};
+use svmfp_kernel::{Gram, Kernel};
 
 /// The most multiplications that a matrix may take, and those of one exponential.
 const MOST: usize = 40_000_000;
@@ -14,20 +14,11 @@ fn sum(terms: impl Iterator<Item = Quad>) -> Quad {
     terms.fold(Quad::from(0.0), Quad::add_accurate)
 }
 
-fn dot(pairs: impl Iterator<Item = (f64, f64)>) -> Quad {
-    sum(pairs.map(|(a, b)| Quad::from(a) * Quad::from(b)))
-}
-
-/// The two values of each feature that either row has.
-fn paired<'a>(first: Row<'a>, second: Row<'a>) -> impl Iterator<Item = (f64, f64)> + 'a {
-    let own = first.entries().filter(|own| own.1 != 0.0).map(move |(j, value)| (value, second.get(j)));
-    own.chain(second.entries().filter(move |own| first.get(own.0) == 0.0).map(|(_, value)| (0.0, value)))
-}
-
 /// `X' c`, rounded only at the end.
 pub fn direction(gram: &Gram, coefficients: &[f64]) -> Vec<f64> {
     let points = gram.points();
-    let coordinate = |j| dot(coefficients.iter().enumerate().map(|(i, &own)| (own, points.row(i).get(j)))).0;
+    let coordinate =
+        |j| sum(coefficients.iter().enumerate().map(|(i, &own)| Quad::from(own) * Quad::from(points.row(i).get(j)))).0;
     (0..points.width()).map(coordinate).collect()
 }
 
@@ -42,9 +33,12 @@ impl PreciseGram {
             _ => return None,
         };
         let value = |i: usize, k: usize| {
-            let pairs = paired(points.row(i), points.row(k));
-            let Some(gamma) = gamma else { return dot(pairs) };
-            (-gamma * sum(pairs.map(|(a, b)| Quad::from(a).sub_accurate(b.into())).map(|own| own * own))).exp()
+            let total = |term: fn(Quad, Quad) -> Quad| {
+                let add = |sum: Quad, a: f64, b: f64| sum.add_accurate(term(a.into(), b.into()));
+                points.row(i).fold_pairs(points.row(k), Quad::from(0.0), add)
+            };
+            let Some(gamma) = gamma else { return total(|a, b| a * b) };
+            (-gamma * total(|a, b| a.sub_accurate(b) * a.sub_accurate(b))).exp()
         };
         Some(PreciseGram((0..gram.len()).map(|i| (0..=i).map(|k| value(i, k)).collect()).collect()))
     }
